@@ -1,0 +1,88 @@
+"""Alternate between sparse codes and atoms: for more atoms than dimensions, and for noise."""
+
+import numpy as np
+
+from trifact.arrays import Floats, Integers
+from trifact.solver.coding import Candidate, Trace
+from trifact.solver.linear import ROUNDING, row_energies, solve_gram, unit_rows
+from trifact.solver.pursuit import Codes, largest, no_atoms, pursue
+
+SETTLING_STEPS = 10
+# Fixed codes hold the atoms back, so a longer step than least squares takes converges sooner.
+OVERSHOOT = 1.3
+# An atom is moved when this many iterations gain less than 5%.
+PATIENCE = 3
+
+
+def settle(Y: Floats, start: Candidate, s: int, trace: Trace) -> Candidate:
+    """Descend ‖Y - X D‖ from a fit of Z = Y / scales. Noise is white in Y, and not in Z."""
+    scales = trace.scales / trace.scales[0]
+    Y = Y / trace.scales[0]
+    X, support, misfit = start.X, largest(start.X, s), np.inf
+    for _ in range(SETTLING_STEPS):
+        D = unit_rows(solve_gram(X.T @ X, X.T @ Y))
+        codes = pursue(Y @ D.T, D @ D.T, support)
+        X, support = codes.dense(len(D)), codes.support
+        trace.record(X, D / scales)
+        before, misfit = misfit, float(np.linalg.norm(Y - X @ D) / np.linalg.norm(Y))
+        if misfit > 0.995 * before:
+            break
+    return Candidate(X, D / scales, misfit)
+
+
+def search_overcomplete(
+    Z: Floats, k: int, s: int, steps: int, rng: np.random.Generator, trace: Trace
+) -> Candidate:
+    """The best fit of Z by k atoms within `steps` iterations, from atoms that are rows of Z."""
+    n = len(Z)
+    energies = row_energies(Z)
+    D, support = unit_rows(Z[rng.choice(n, k, replace=False)]), no_atoms(n, s)
+    best, history = Candidate(np.zeros((n, k)), D, 1.0), []
+    for _ in range(steps):
+        codes = _encode_with_retries(Z, energies, D, support, rng)
+        X, support = codes.dense(k), codes.support
+        residual = Z - X @ D
+        errors = row_energies(residual)
+        trace.record(X, D)
+        misfit = float(np.sqrt(errors.sum() / energies.sum()))
+        if misfit < best.misfit:
+            best = Candidate(X, D, misfit)
+        if misfit < ROUNDING:
+            break
+
+        # Rows with the wrong atoms have large errors, and must not pull the right atoms away.
+        weighted = X / (errors + 4 * errors.mean())[:, None]
+        D = unit_rows(D + OVERSHOOT * solve_gram(weighted.T @ X, weighted.T @ residual))
+        history.append(misfit)
+        if len(history) > PATIENCE and misfit > 0.95 * history[-PATIENCE - 1]:
+            _move_an_atom(D, X, residual, rng)
+            history.clear()
+    return best
+
+
+def _encode_with_retries(
+    Z: Floats, energies: Floats, D: Floats, support: Integers, rng: np.random.Generator
+) -> Codes:
+    """Improve the last supports, then restart the rows that fit worst from a random atom."""
+    correlations, gram = Z @ D.T, D @ D.T
+    codes = pursue(correlations, gram, support)
+    errors = np.maximum(energies - codes.explained(correlations), 0) + ROUNDING * energies.mean()
+    rows = rng.choice(len(Z), len(Z) // 2, p=errors / errors.sum())
+    start = no_atoms(len(rows), support.shape[1])
+    start[:, 0] = rng.integers(len(D), size=len(rows))
+    codes.keep_better(rows, pursue(correlations[rows], gram, start), correlations)
+    return codes
+
+
+def _move_an_atom(D: Floats, X: Floats, residual: Floats, rng: np.random.Generator) -> None:
+    """Split an atom whose rows fit badly, at the cost of one that would be missed little."""
+    k = len(D)
+    weights = X * X
+    strain = row_energies(residual) @ weights / (weights.sum(axis=0) + ROUNDING)
+    split = np.argmax(strain * rng.uniform(0.7, 1, k))
+    overlaps = (D @ D.T - np.eye(k)) ** 2
+    worth = weights.sum(axis=0) * (1 - overlaps.max(axis=1)) * rng.uniform(0.7, 1, k)
+    worth[split] = np.inf
+    spread = residual * X[:, [split]]
+    direction = np.linalg.eigh(spread.T @ spread)[1][:, -1]
+    D[[np.argmin(worth), split]] = unit_rows(D[split] + np.outer([0.5, -0.5], direction))

@@ -1,0 +1,61 @@
+"""The result of dictionary learning, and the record that a search keeps on its way there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trifact.arrays import Floats
+from trifact.solver.linear import ROUNDING, row_energies, unit_rows
+
+Observer = Callable[[Floats, Floats], object]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Y ≈ coefficients · dictionary: n×k with at most s nonzeros a row, and k×d with unit rows."""
+
+    coefficients: Floats
+    dictionary: Floats
+    iterations: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Z ≈ X D, with the relative error of that fit."""
+
+    X: Floats
+    D: Floats
+    misfit: float
+
+    @property
+    def exact(self) -> bool:
+        return self.misfit < 100 * ROUNDING
+
+    def agrees_with(self, other: "Candidate") -> bool:
+        """Whether the two have the same atoms, up to order and sign."""
+        cosines = np.abs(unit_rows(self.D) @ unit_rows(other.D).T)
+        return bool(min(cosines.max(axis=0).min(), cosines.max(axis=1).min()) > 0.995)
+
+
+@dataclass
+class Trace:
+    """Counts iterations, and shows the observer each fit of Z = Y / scales as a fit of Y."""
+
+    k: int
+    scales: Floats
+    observe: Observer | None
+    iterations: int = 0
+
+    def record(self, X: Floats, D: Floats) -> None:
+        self.iterations += 1
+        if self.observe is not None:
+            coding = self.coding(X, D)
+            self.observe(coding.coefficients, coding.dictionary)
+
+    def coding(self, X: Floats, D: Floats) -> Coding:
+        """In the units of Y, with unused atoms added up to k."""
+        atoms, coefficients = np.zeros((self.k, len(self.scales))), np.zeros((len(X), self.k))
+        atoms[: len(D), : D.shape[1]] = D * (self.scales / self.scales[0])[: D.shape[1]]
+        coefficients[:, : len(D)] = X * (np.sqrt(row_energies(atoms[: len(D)])) * self.scales[0])
+        return Coding(coefficients, unit_rows(atoms), self.iterations)

@@ -1,0 +1,35 @@
+"""Small pieces of linear algebra that the stages of the solver share."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from trifact.arrays import Floats
+
+# A NumPy array or a SciPy sparse array: the solver only multiplies by it.
+Matrix = Any
+
+# A relative residual below this is rounding.
+ROUNDING = 1e-12
+
+
+def row_energies(M: Floats) -> Floats:
+    """The squared norm of each row."""
+    return np.einsum("ij,ij->i", M, M)
+
+
+def unit_rows(M: Floats) -> Floats:
+    """M with rows of norm one. A zero row becomes the first axis."""
+    norms = np.sqrt(row_energies(M))
+    rows = M / np.where(norms > 0, norms, 1)[:, None]
+    rows[norms == 0, 0] = 1
+    return rows
+
+
+def solve_gram(gram: Floats, right: Floats) -> Floats:
+    """A solution of gram · x = right, the shortest one when the Gram matrix is singular."""
+    factor, solution, failed = lapack.dposv(gram, right)
+    if failed or np.any(np.diag(factor) ** 2 <= ROUNDING * np.diag(gram)):
+        return np.linalg.pinv(gram, rcond=ROUNDING, hermitian=True) @ right
+    return solution

@@ -1,0 +1,62 @@
+"""From a rough rotation to exact factors, when there are as many atoms as dimensions."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from trifact.arrays import Flags, Floats
+from trifact.solver.coding import Candidate, Trace
+from trifact.solver.linear import unit_rows
+
+MAX_PASSES = 30
+
+
+def polish(Z: Floats, W: Floats, s: int, trace: Trace) -> Candidate:
+    """Alternate between the s largest entries of each row of Z W and the W that zeroes the rest.
+
+    With the supports right, one pass is exact. Passes end when they stop paying.
+    """
+    gram, total = Z.T @ Z, np.linalg.norm(Z)
+    best = Candidate(np.zeros_like(Z), W.T, np.inf)
+    U = Z @ W
+    kept = _largest(U, s)
+    for _ in range(MAX_PASSES):
+        W = _null_vectors(Z, gram, kept, W)
+        U = Z @ W
+        kept = _largest(U, s)
+        _, _, D, singular = lapack.dgesv(W, np.eye(len(W)))
+        if singular:
+            break
+        X = U * kept
+        found = Candidate(X, D, float(np.linalg.norm(Z - X @ D) / total))
+        trace.record(X, D)
+        stalled = not found.misfit < 0.9 * best.misfit
+        best = found if found.misfit < best.misfit else best
+        if stalled or found.exact:
+            break
+    return best
+
+
+def _largest(U: Floats, s: int) -> Flags:
+    magnitudes = np.abs(U)
+    return magnitudes > np.sort(magnitudes, axis=1)[:, [-s - 1]]
+
+
+def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:
+    """For each atom, the direction that is most nearly zero on the rows that do not use it.
+
+    With G the Gram matrix of those rows, one step of inverse iteration gives G⁻¹ w. Adding
+    w wᵀ to G keeps that direction and makes the system well conditioned.
+    """
+    n, k = Z.shape
+    mostly_zero = 2 * np.count_nonzero(kept) < kept.size
+    directions = W.T.copy()
+    for w, chosen in zip(directions, (kept if mostly_zero else ~kept).T.copy(), strict=True):
+        rows = Z.compress(chosen, axis=0)
+        G = gram - rows.T @ rows if mostly_zero else rows.T @ rows
+        # The small ridge leaves alone what these rows do not determine.
+        system = G + np.outer(n * w, w)
+        system.flat[:: k + 1] += 1e-12 * n
+        _, step, failed = lapack.dposv(system.T, G @ w, lower=True, overwrite_a=True)
+        if not failed:
+            w -= step
+    return unit_rows(directions).T
