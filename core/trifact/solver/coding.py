@@ -30,7 +30,13 @@ class Candidate:
 
     @property
     def exact(self) -> bool:
-        return self.misfit < 100 * ROUNDING
+        """Whitening magnifies rounding by the condition number of Y, so this is generous."""
+        return self.misfit < 1e-6
+
+    def prune(self) -> None:
+        """Clear the rounding that fills the spare slots of rows sparser than was asked."""
+        floor = max(ROUNDING, 30 * self.misfit) / np.sqrt(row_energies(self.D))
+        self.X[(floor >= self.X) & (-floor <= self.X)] = 0
 
     def agrees_with(self, other: "Candidate") -> bool:
         """Whether the two have the same atoms, up to order and sign."""
@@ -55,7 +61,8 @@ class Trace:
 
     def coding(self, X: Floats, D: Floats) -> Coding:
         """In the units of Y, with unused atoms added up to k."""
-        atoms, coefficients = np.zeros((self.k, len(self.scales))), np.zeros((len(X), self.k))
+        atoms = np.zeros((self.k, len(self.scales)))
         atoms[: len(D), : D.shape[1]] = D * (self.scales / self.scales[0])[: D.shape[1]]
-        coefficients[:, : len(D)] = X * (np.sqrt(row_energies(atoms[: len(D)])) * self.scales[0])
+        padded = X if len(D) == self.k else np.pad(X, ((0, 0), (0, self.k - len(D))))
+        coefficients = padded * (np.sqrt(row_energies(atoms)) * self.scales[0])
         return Coding(coefficients, unit_rows(atoms), self.iterations)

@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from trifact.arrays import Flags, Floats
 from trifact.solver.coding import Candidate, Trace
-from trifact.solver.linear import unit_rows
+from trifact.solver.linear import ROUNDING, unit_rows
 
 MAX_PASSES = 30
 
@@ -16,29 +16,32 @@ def polish(Z: Floats, W: Floats, s: int, trace: Trace) -> Candidate:
     With the supports right, one pass is exact. Passes end when they stop paying.
     """
     gram, total = Z.T @ Z, np.linalg.norm(Z)
-    best = Candidate(np.zeros_like(Z), W.T, np.inf)
-    U = Z @ W
-    kept = _largest(U, s)
+    X, scratch = Z @ W, np.empty_like(Z)
+    best, rough = None, W
     for _ in range(MAX_PASSES):
+        kept = _largest(X, s, scratch)
         W = _null_vectors(Z, gram, kept, W)
-        U = Z @ W
-        kept = _largest(U, s)
         _, _, D, singular = lapack.dgesv(W, np.eye(len(W)))
-        if singular:
+        # Two directions that have met leave no dictionary.
+        if singular or np.abs(D).max() > 1e6:
             break
-        X = U * kept
-        found = Candidate(X, D, float(np.linalg.norm(Z - X @ D) / total))
+        np.matmul(Z, W, out=X)
+        X *= kept
+        residual = np.subtract(Z, np.matmul(X, D, out=scratch), out=scratch)
+        found = Candidate(X, D, float(np.linalg.norm(residual) / total))
         trace.record(X, D)
-        stalled = not found.misfit < 0.9 * best.misfit
-        best = found if found.misfit < best.misfit else best
-        if stalled or found.exact:
+        stalled = best is not None and found.misfit > 0.9 * best.misfit
+        best = found if best is None or found.misfit < best.misfit else best
+        if stalled or found.misfit < ROUNDING:
             break
-    return best
+        X = Z @ W
+    return best or Candidate(Z @ rough * _largest(Z @ rough, s, scratch), rough.T, np.inf)
 
 
-def _largest(U: Floats, s: int) -> Flags:
-    magnitudes = np.abs(U)
-    return magnitudes > np.sort(magnitudes, axis=1)[:, [-s - 1]]
+def _largest(U: Floats, s: int, scratch: Floats) -> Flags:
+    np.abs(U, out=scratch).sort(axis=1)
+    bar = scratch[:, [-s - 1]]
+    return np.abs(U, out=scratch) > bar
 
 
 def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:

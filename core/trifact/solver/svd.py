@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import sparse
+from scipy.linalg import lapack
 
 from trifact.arrays import Floats
-from trifact.solver.linear import Matrix
+from trifact.solver.linear import ROUNDING, Matrix
 
 OVERSAMPLING = 6
 MAX_POWER_STEPS = 12
-# Power steps end once they add less than this share to the energy of the weakest triplets.
+# Power steps end once no singular value grows by more than this share.
 CONVERGED = 1e-3
 # A singular value below this share of the largest is rounding.
 RANK_FLOOR = 1e-13
@@ -25,34 +26,73 @@ class CompactSVD:
     values: Floats
     right: Floats
 
+    def leading(self, k: int) -> "CompactSVD":
+        return CompactSVD(self.left[:, :k], self.values[:k], self.right[:, :k])
 
-def truncated_svd(
+
+def truncated_svd(R: Matrix, k: int, rng: np.random.Generator) -> CompactSVD:
+    """At most k singular triplets of R, without those that are zero to rounding."""
+    return oversampled_svd(R, k, rng).leading(k)
+
+
+def oversampled_svd(
     R: Matrix, k: int, rng: np.random.Generator, tick: Callable[[], object] = lambda: None
 ) -> CompactSVD:
-    """At most k singular triplets of R, without those that are zero to rounding.
+    """As `truncated_svd`, with a few rougher triplets past the k-th where R has them.
 
-    Randomised subspace iteration, which `tick` follows step by step. A sketch that has fewer
-    dimensions than columns holds the whole range of R, so an exactly low-rank R is read twice.
+    Randomised subspace iteration, with a `tick` for each step.
     """
-    n, m = R.shape
-    width = min(k + OVERSAMPLING, n, m)
-    Q, T = _qr(R @ rng.uniform(-1, 1, (m, width)))
-    pivots = np.abs(np.diag(T))
-    whole_range = width == min(n, m) or pivots[-1] <= RANK_FLOOR * pivots.max()
-    P, T = _qr((Q.T @ R).T)
-    captured = np.zeros(min(k, width))
-    for _ in range(0 if whole_range else MAX_POWER_STEPS):
-        before, captured = captured, np.linalg.svd(T, compute_uv=False)[:k]
-        if np.all(captured - before <= CONVERGED * captured + RANK_FLOOR * captured[0]):
-            break
-        Q, _ = _qr(R @ P)
-        P, T = _qr((Q.T @ R).T)
-        tick()
-
-    U, values, Vt = np.linalg.svd(T.T)
-    d = min(k, int(np.count_nonzero(values > RANK_FLOOR * values[0])))
+    width = min(k + OVERSAMPLING, *R.shape)
+    # R ≈ Q T Pᵀ, with orthonormal Q and P.
+    Q, T, P = _whole_range(R, width, rng) or _leading_range(R, k, width, rng, tick)
+    U, values, Vt = np.linalg.svd(T)
+    d = np.count_nonzero(values > RANK_FLOOR * values[0])
     return CompactSVD(Q @ U[:, :d], values[:d], P @ Vt[:d].T)
 
 
+def _whole_range(
+    R: Matrix, width: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats] | None:
+    """Factorise R in one product, if its rank is below `width`.
+
+    Sums of its rows, taken in turns, cost one reading of R and nearly always span them all.
+    They do so if R maps to zero a random vector orthogonal to them.
+    """
+    n, m = R.shape
+    turns = (rng.uniform(1, 2, n) * rng.choice([-1, 1], n), np.arange(n) % width)
+    sums = sparse.csc_array((*turns, np.arange(n + 1)), shape=(width, n)) @ R
+    sums = sums.toarray() if sparse.issparse(sums) else sums
+    probe = rng.standard_normal(m)
+    gram = sums @ sums.T
+    _, order, rank, _ = lapack.dpstrf(gram, tol=ROUNDING * gram.max())
+    if not 0 < rank < width:
+        return None
+    P, _ = _qr(sums[order[:rank] - 1].T)
+    missed = np.linalg.norm(R @ (probe - P @ (probe @ P)))
+    Q, T = _qr(R @ P)
+    return (Q, T, P) if missed <= 3 * RANK_FLOOR * np.linalg.norm(T) else None
+
+
+def _leading_range(
+    R: Matrix, k: int, width: int, rng: np.random.Generator, tick: Callable[[], object]
+) -> tuple[Floats, Floats, Floats]:
+    P, values = rng.uniform(-1, 1, (R.shape[1], width)), np.zeros(min(k, width))
+    for _ in range(1 + MAX_POWER_STEPS):
+        Q, _ = _qr(R @ P)
+        P, T = _qr((Q.T @ R).T)
+        tick()
+        before, values = values, np.linalg.svd(T, compute_uv=False)[:k]
+        if np.all(values - before <= CONVERGED * values + RANK_FLOOR * values[0]):
+            break
+    return Q, T.T, P
+
+
 def _qr(M: Floats) -> tuple[Floats, Floats]:
-    return linalg.qr(M, mode="economic", overwrite_a=True, check_finite=False)
+    """Two rounds of Cholesky QR: as accurate as Householder's where M is well conditioned."""
+    Q, T = M, np.eye(M.shape[1])
+    for _ in range(2):
+        factor, failed = lapack.dpotrf(Q.T @ Q)
+        if failed or lapack.dtrcon(factor)[0] < 1e-5:
+            return np.linalg.qr(M)
+        Q, T = Q @ lapack.dtrtri(factor)[0], factor @ T
+    return Q, T

@@ -1,0 +1,83 @@
+"""From a matrix, k and the sparsities to its factors."""
+
+import numpy as np
+
+from trifact.arrays import Floats
+from trifact.fitting.factors import (
+    EXACT,
+    Factors,
+    code_rows,
+    equalise_repeats,
+    probed_error,
+    relative_error,
+    standard_form,
+)
+from trifact.fitting.inputs import at_unit_scale, entries, require_room
+from trifact.fitting.progress import progress_bar
+from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
+from trifact.fitting.sides import learn_side
+from trifact.solver.dictionary import BRIEF, THOROUGH
+from trifact.solver.linear import ROUNDING, Matrix
+from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
+
+# A drop in the spectrum of this size marks a low-rank matrix under noise.
+GAP = 1.5
+# Tries at leaving a local optimum share about this many multiplications a sweep.
+MOVE_WORK = 4e8
+
+
+def factorise(
+    R: Matrix, k: int, sparsity: tuple[int, int], rng: np.random.Generator, progress: bool = False
+) -> Factors:
+    """Fit R ≈ A S Bᵀ. R comes from `float_matrix`, and the sizes have passed `check_sizes`."""
+    require_room(R.shape, k)
+    R, unit, energy = at_unit_scale(R)
+    with progress_bar("Singular vectors", 1 + MAX_POWER_STEPS, progress) as bar:
+        sketch = oversampled_svd(R, k, rng, bar.update)
+    svd, noiseless = sketch.leading(k), len(sketch.values) <= k
+    low_rank = noiseless or _stands_above_noise(sketch.values, k)
+
+    codings = []
+    with progress_bar("Sparse codes", 2, progress) as bar:
+        for vectors, s in zip((svd.left, svd.right), sparsity, strict=True):
+            budget = THOROUGH if low_rank else BRIEF
+            codings.append(learn_side(vectors, svd.values, k, s, rng, budget, noiseless))
+            bar.update()
+    iterations = sum(coding.iterations for coding in codings)
+    # U Σ = A D and V Σ = B E give R = A (D Σ⁻¹ Eᵀ) Bᵀ.
+    S = codings[0].dictionary / svd.values @ codings[1].dictionary.T
+    A, B = codings.pop(0).coefficients, codings.pop().coefficients
+    error = probed_error(R, energy, A @ S, B, probes=2) if noiseless else np.inf
+
+    if error > ROUNDING:
+        error = relative_error(R, energy, A @ S, B) if error < 10 * EXACT else error
+    if error >= EXACT:
+        moves = 0 if low_rank and not noiseless else _affordable_moves(R, k)
+        with progress_bar("Refining", MAX_SWEEPS + moves * SWEEPS_A_MOVE, progress) as bar:
+            A, S, B = refine(R, A, B, sparsity, moves, rng, bar.update)
+        error = relative_error(R, energy, A @ S, B)
+    if error >= EXACT or len(svd.values) < k:
+        # Such codes depend on where their search began. Take those that `code_rows` gives to
+        # the same rows later, unless that would lose an exact fit.
+        recoded_b = code_rows(R.T, S.T, A, sparsity[1])
+        recoded_a = code_rows(R, S, recoded_b, sparsity[0])
+        recoded_error = relative_error(R, energy, recoded_a @ S, recoded_b)
+        if error >= EXACT or recoded_error < EXACT:
+            A, B, error = recoded_a, recoded_b, recoded_error
+
+    equalise_repeats(A)
+    equalise_repeats(B)
+    A, S, B = standard_form(A, S, B)
+    floor = 0.0 if noiseless else relative_error(R, energy, svd.left * svd.values, svd.right)
+    return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations)
+
+
+def _stands_above_noise(values: Floats, k: int) -> bool:
+    """Whether the spectrum drops at k, or drops before k to a floor that is flat from there."""
+    drops = values[:k] > GAP * values[1 : k + 1]
+    return bool(np.any(drops & (values[1 : k + 1] < 1.2 * values[k])))
+
+
+def _affordable_moves(R: Matrix, k: int) -> int:
+    sweep = (np.count_nonzero(entries(R)) + sum(R.shape) * k) * k
+    return 2 * min(k, int(MOVE_WORK / sweep / 2))

@@ -1,0 +1,96 @@
+"""A fit R ≈ A S Bᵀ: its standard form, its error, and the codes that it gives to rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+from trifact.arrays import Floats
+from trifact.solver.encoding import encode
+from trifact.solver.linear import ROUNDING, Matrix, row_energies
+
+EXACT = 1e-8
+
+
+@dataclass(frozen=True)
+class Factors:
+    """R ≈ A S Bᵀ, with the relative Frobenius errors of that and of the rank-k truncated SVD."""
+
+    A: Floats
+    S: Floats
+    B: Floats
+    sparsity: tuple[int, int]
+    relative_error: float
+    svd_error: float
+    iterations: int
+
+    @property
+    def exact(self) -> bool:
+        return self.relative_error < EXACT
+
+
+def code_rows(R: Matrix, S: Floats, B: Floats, s: int) -> Floats:
+    """The A with at most s nonzeros a row that brings A S Bᵀ closest to R."""
+    # Only the part of a row within the span of B can be fitted, so work in a basis of that span.
+    energies, axes = np.linalg.eigh(B.T @ B)
+    spanned = energies > ROUNDING * energies[-1]
+    lengths, axes = np.sqrt(energies[spanned]), axes[:, spanned]
+    unit = np.abs(S).max()
+    return encode(R @ B @ (axes / lengths) / unit, S / unit @ (axes * lengths), s)
+
+
+def relative_error(R: Matrix, energy: float, left: Floats, right: Floats) -> float:
+    """‖R - left rightᵀ‖ / ‖R‖, given ‖R‖², without making a sparse R dense."""
+    inner = np.vdot(left, R @ right)
+    squared = (energy - 2 * inner + np.vdot(left.T @ left, right.T @ right)) / energy
+    # Below this the subtraction has cancelled most digits.
+    if squared > 1e-8:
+        return float(np.sqrt(squared))
+    if sparse.issparse(R):
+        return probed_error(R, energy, left, right, probes=128)
+    return float(np.linalg.norm(R - left @ right.T) / np.sqrt(energy))
+
+
+def probed_error(R: Matrix, energy: float, left: Floats, right: Floats, probes: int) -> float:
+    """The relative error from E ‖M g‖² = ‖M‖² for Gaussian g: rough, but free of cancellation."""
+    vectors = np.random.default_rng(0).standard_normal((probes, len(right)))
+    squares = [np.sum((R @ g - left @ (g @ right)) ** 2) for g in vectors]
+    return float(np.sqrt(np.mean(squares) / energy))
+
+
+def standard_form(A: Floats, S: Floats, B: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same product, with the freedom of scale, sign and order used up.
+
+    Columns of A and B have unit norm and lean positive. The diagonal of S is as heavy as an
+    order can make it, and descends in magnitude. An unused component is zero throughout.
+    """
+    (A, a), (B, b) = _unit_columns(A), _unit_columns(B)
+    S = a[:, None] * S * b
+    # Rounded, so that rounding errors do not decide between equal components.
+    weights = np.round(np.abs(S) / np.abs(S).max(), 9)
+    _, partners = linear_sum_assignment(weights**2, maximize=True)
+    order = np.argsort(-weights[np.arange(len(S)), partners], kind="stable")
+    return A[:, order], S[np.ix_(order, partners[order])], B[:, partners[order]]
+
+
+def _unit_columns(X: Floats) -> tuple[Floats, Floats]:
+    norms = np.sqrt(row_energies(X.T))
+    unit = np.abs(X)
+    lean = np.einsum("ij,ij->j", X, unit)
+    scales = np.where(lean < -1e-9 * norms**2, -norms, norms)
+    np.divide(X, np.where(norms > 0, scales, 1), out=unit)
+    unit += 0.0  # turns -0.0 into 0.0
+    return unit, scales
+
+
+def equalise_repeats(X: Floats) -> None:
+    """Make rows that are equal to rounding equal bit for bit, as repeated rows of R deserve."""
+    keys = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
+    order = np.argsort(keys, kind="stable")
+    tolerance = ROUNDING * np.sqrt(row_energies(X))[order]
+    starts = np.diff(keys[order], prepend=-np.inf) > tolerance
+    repeats = np.flatnonzero(~starts)
+    firsts = order[np.flatnonzero(starts)[np.cumsum(starts)[repeats] - 1]]
+    same = np.abs(X[order[repeats]] - X[firsts]).max(axis=1) <= tolerance[repeats]
+    X[order[repeats[same]]] = X[firsts[same]]

@@ -1,0 +1,91 @@
+"""Refuse, before any work, the matrices and sizes that cannot be factorised."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from trifact.errors import InputError, shown
+from trifact.solver.linear import Matrix
+
+MAX_COMPONENTS = 2000
+# A and B are held dense: 2 GB of them, and a few times that while they are fitted.
+MAX_FACTOR_ENTRIES = 250_000_000
+MAX_SIDE = 20_000_000
+
+
+def float_matrix(R: Any) -> Matrix:
+    """R in double precision, as an array or a canonical CSR array. R itself is not changed."""
+    if R.ndim != 2 or 0 in R.shape:
+        raise ValueError(f"a matrix needs rows and columns, but the shape is {R.shape}")
+    if max(R.shape) > MAX_SIDE:
+        raise ValueError(f"the shape {R.shape} is past the limit of {MAX_SIDE:,} rows or columns")
+    if R.dtype.kind not in "biuf":
+        raise ValueError(f"the entries must be real numbers, but their type is {R.dtype}")
+    if not sparse.issparse(R):
+        return np.asarray(R, dtype=np.float64)
+    # Widened first, so that repeated coordinates of a small integer type add without overflow.
+    R = sparse.csr_array(R.astype(np.float64, copy=R.format != "csr"))
+    if not R.has_canonical_format:
+        R = R.copy()
+        R.sum_duplicates()
+    return R
+
+
+def entries(R: Matrix) -> Matrix:
+    """The stored entries, as one vector."""
+    return R.data if sparse.issparse(R) else R.ravel(order="K")
+
+
+def require_finite(
+    R: Matrix, rows: Sequence[str] | None = None, columns: Sequence[str] | None = None
+) -> None:
+    """Name the first entry that is NaN or infinite, by its labels or else by its position."""
+    if np.isfinite(entries(R)).all():
+        return
+    stored = sparse.coo_array(R)
+    first = np.flatnonzero(~np.isfinite(stored.data))[0]
+    i, j = stored.row[first], stored.col[first]
+    row = shown(rows[i]) if rows else i + 1
+    column = shown(columns[j]) if columns else j + 1
+    what = "NaN" if np.isnan(stored.data[first]) else "infinity"
+    counted = "" if rows and columns else " (counting from 1)"
+    raise ValueError(f"row {row}, column {column}{counted} holds {what}; every entry needs a value")
+
+
+def check_sizes(k: object, sparsities: Sequence[object], k_name: str, s_name: str) -> None:
+    """Check k and the sparsities, any of which may be None, under the names the user knows."""
+    for name, value in [(k_name, k), *((s_name, s) for s in sparsities)]:
+        if value is None:
+            continue
+        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+            raise InputError(name, f"must be a whole number of at least 1, not {shown(value)}")
+        if name == k_name and int(value) > MAX_COMPONENTS:
+            raise InputError(name, f"{value} is past the limit of {MAX_COMPONENTS}")
+        if isinstance(k, Integral) and int(value) > int(k):
+            raise InputError(name, f"{value} nonzeros do not fit in a row of {k_name} = {k}")
+
+
+def require_room(shape: tuple[int, int], k: int) -> None:
+    if sum(shape) * k > MAX_FACTOR_ENTRIES:
+        raise ValueError(
+            f"{k} components of {shape[0]:,} rows and {shape[1]:,} columns are past the limit of "
+            f"{MAX_FACTOR_ENTRIES:,} entries in A and B"
+        )
+
+
+def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
+    """R / unit, that unit, and ‖R / unit‖², which neither overflows nor vanishes."""
+    values = entries(R)
+    with np.errstate(all="ignore"):
+        energy = float(values @ values)
+    if 1e-60 < energy < 1e60:
+        return R, 1.0, energy
+    require_finite(R)
+    unit = float(np.abs(values).max(initial=0))
+    if unit < np.finfo(float).tiny:
+        raise ValueError("every entry is zero (rank 0), so there is nothing to factorise")
+    scaled, _, energy = at_unit_scale(R / unit)
+    return scaled, unit, energy

@@ -1,0 +1,110 @@
+"""Read k and the sparsities off a matrix that is exactly low-rank and sparse."""
+
+import numpy as np
+
+from trifact.arrays import Floats
+from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale
+from trifact.fitting.sides import learn_side
+from trifact.solver.dictionary import Budget
+from trifact.solver.linear import Matrix, row_energies
+from trifact.solver.svd import CompactSVD, oversampled_svd
+
+RANKS_TRIED = (64, 256)
+# Files round their numbers. Singular values that lie this far below the last one are that rounding.
+CLIFF = 1e-3
+# Too large an s still fits exactly, and shows the true one. So a few guesses cover every s.
+DENSITIES_TRIED = (0.17, 0.25, 0.31, 0.9, 0.7, 0.6, 0.54)
+OVERCOMPLETE_SPARSITIES_TRIED = (1, 2, 3, 4, 5)
+GUESS_BUDGET = Budget(langevin=600, overcomplete=100)
+
+
+class UndeterminedSizes(ValueError):
+    """The data do not say what k or s is. `spectrum` holds the leading singular values."""
+
+    def __init__(self, reason: str, spectrum: Floats) -> None:
+        listed = ", ".join(f"{value:.3g}" for value in spectrum[:12])
+        super().__init__(f"{reason} (leading singular values: {listed})")
+        self.reason, self.spectrum = reason, spectrum
+
+    def __reduce__(self) -> tuple[type, tuple[str, Floats]]:
+        return UndeterminedSizes, (self.reason, self.spectrum)
+
+
+def find_sizes(
+    R: Matrix,
+    k: int | None,
+    sparsity: tuple[int, int] | None,
+    rng: np.random.Generator,
+    k_name: str,
+    s_name: str,
+) -> tuple[int, tuple[int, int]]:
+    """Fill in whichever of k and the sparsities is None, or ask for it under the given name."""
+    if k is not None and sparsity is not None:
+        return k, sparsity
+    R, unit, _ = at_unit_scale(R)
+    svd, rank = _spectrum(R, k, rng)
+    missing = " and ".join(name for name, v in ((k_name, k), (s_name, sparsity)) if v is None)
+
+    def ask(why: str) -> UndeterminedSizes:
+        return UndeterminedSizes(f"{why}: choose {missing}", svd.values * unit)
+
+    if rank is None or rank > (k or rank):
+        limit = f"of rank {k} or less" if k else "low-rank"
+        raise ask(f"the matrix is not exactly {limit}")
+    if sparsity and max(sparsity) > rank:
+        raise ask(f"the matrix has rank {rank}, which is less than {s_name}")
+    rounding = svd.values[rank] / svd.values[rank - 1] if rank < len(svd.values) else 0.0
+    found = []
+    for side, vectors in enumerate((svd.left, svd.right)):
+        given = sparsity[side] if sparsity else None
+        s = _sparsity(vectors[:, :rank], svd.values[:rank], k or rank, given, rounding, rng)
+        if s is None:
+            raise ask(f"the matrix has rank {rank}, but no exactly sparse factors were found")
+        found.append(s)
+    return k or rank, sparsity or (found[0], found[1])
+
+
+def _spectrum(R: Matrix, k: int | None, rng: np.random.Generator) -> tuple[CompactSVD, int | None]:
+    """The leading triplets, and the rank if it is below that of a generic matrix."""
+    for tried in (k,) if k else RANKS_TRIED:
+        tried = min(tried, MAX_FACTOR_ENTRIES // sum(R.shape))
+        svd = oversampled_svd(R, tried, rng)
+        values = svd.values
+        if len(values) <= tried and len(values) < min(R.shape):
+            values = np.append(values, 0)
+        cliffs = np.flatnonzero(values[1:] < CLIFF * values[:-1])
+        if len(cliffs):
+            return svd, int(cliffs[-1]) + 1
+        if tried >= min(R.shape):
+            break
+    return svd, None
+
+
+def _sparsity(
+    vectors: Floats,
+    values: Floats,
+    k: int,
+    given: int | None,
+    rounding: float,
+    rng: np.random.Generator,
+) -> int | None:
+    """The most nonzeros that a row of this side needs, if that is few enough to mean something."""
+    n, rank = vectors.shape
+    if rank == 1:
+        return 1
+    guesses = [min(max(round(density * rank), 1), rank - 1) for density in DENSITIES_TRIED]
+    tries = [(rank, s) for s in dict.fromkeys([given] if given else guesses)]
+    if k > rank:
+        tries = tries[:1] + [(k, s) for s in OVERCOMPLETE_SPARSITIES_TRIED if s < rank] + tries[1:]
+    tolerance = max(10 * rounding, 1e-8) * np.sqrt(rank / n)
+    live = np.count_nonzero(row_energies(vectors) > tolerance**2)
+    for atoms, s in tries:
+        # Any matrix of this rank can be given about `rank` zeros for each atom.
+        if live * (rank - s) < 1.2 * atoms * (rank - 1):
+            continue
+        coding = learn_side(vectors, values, atoms, s, rng, GUESS_BUDGET, not rounding)
+        X, D = coding.coefficients, coding.dictionary / values
+        if np.abs(vectors - X @ D).max() < tolerance:
+            used = np.abs(X) * np.sqrt(row_energies(D)) > tolerance
+            return int(used.sum(axis=1).max())
+    return None
