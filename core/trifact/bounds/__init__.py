@@ -1,0 +1,1 @@
+"""Inequalities over stored statistics: the language, Table 1 and the catalogue."""

@@ -1,0 +1,1 @@
+"""From verdicts on trials to rates, intervals and other answers."""

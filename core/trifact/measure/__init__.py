@@ -1,0 +1,1 @@
+"""What a trial measures: one module for each kind of experiment."""

@@ -1,0 +1,94 @@
+"""A block of rows with the same number of stored entries each, and its two quadratic forms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from trifact.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Row i holds `values[i]` at the distinct `columns[i]`. A stored zero is padding."""
+
+    columns: Integers
+    values: Floats
+    k: int
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "SparseRows":
+        width = max(1, int(np.count_nonzero(matrix, axis=1).max()))
+        columns = np.ascontiguousarray(np.argsort(matrix == 0, axis=1, kind="stable")[:, :width])
+        return cls(columns, np.take_along_axis(matrix, columns, axis=1), matrix.shape[1])
+
+    @property
+    def count(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def dense(self) -> Floats:
+        matrix = np.zeros((self.count, self.k))
+        _scatter(self.columns, self.values, matrix)
+        return matrix
+
+    @property
+    def _suits_blas(self) -> bool:
+        # A sparse row costs s² scattered steps and a dense one k² steps that are far cheaper.
+        return self.values.shape[1] > max(4, self.k // 6)
+
+    def blocks(self) -> "tuple[SparseRows]":
+        return (self,)
+
+    def take(self, rows: Integers) -> "SparseRows":
+        return SparseRows(self.columns.take(rows, 0), self.values.take(rows, 0), self.k)
+
+    def gram(self) -> Floats:
+        """AᵀA."""
+        if self._suits_blas:
+            return self.dense.T @ self.dense
+        return _gram(self.columns, self.values, np.zeros((self.k, self.k)))
+
+    def largest_quadratic_form(self, form: Floats) -> float:
+        """max over rows a of a·form·aᵀ, for a symmetric positive semidefinite form."""
+        if self._suits_blas:
+            return float(np.vecdot(self.dense @ form, self.dense).max())
+        return _largest_quadratic_form(self.columns, self.values, form)
+
+
+@njit(cache=True)
+def _scatter(columns: Integers, values: Floats, out: Floats) -> None:
+    for i in range(len(columns)):
+        for j in range(columns.shape[1]):
+            out[i, columns[i, j]] = values[i, j]
+
+
+@njit(cache=True)
+def _gram(columns: Integers, values: Floats, out: Floats) -> Floats:
+    # Unsigned indices spare Numba its test for negative ones.
+    for i in range(len(columns)):
+        for p in range(columns.shape[1]):
+            column, value = np.uint64(columns[i, p]), values[i, p]
+            out[column, column] += 0.5 * value * value
+            for q in range(p):
+                out[column, np.uint64(columns[i, q])] += value * values[i, q]
+    for i in range(len(out)):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = out[i, j] + out[j, i]
+    return out
+
+
+@njit(cache=True)
+def _largest_quadratic_form(columns: Integers, values: Floats, form: Floats) -> float:
+    largest = 0.0
+    for i in range(len(columns)):
+        total = 0.0
+        for p in range(columns.shape[1]):
+            column = np.uint64(columns[i, p])
+            partial = 0.5 * values[i, p] * form[column, column]
+            for q in range(p):
+                partial += values[i, q] * form[column, np.uint64(columns[i, q])]
+            total += values[i, p] * partial
+        largest = max(largest, 2 * total)
+    return largest

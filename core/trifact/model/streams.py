@@ -1,0 +1,104 @@
+"""Random streams that are the same on every machine and in every NumPy release.
+
+A stream is SplitMix64: its i-th word is a hash of `key + i·γ`. Any row of a matrix can therefore
+be drawn on its own, which lets a trial with 10⁷ rows run in constant memory.
+"""
+
+import hashlib
+import json
+import math
+
+import numpy as np
+from numba import njit
+
+from trifact.arrays import Flags, Floats, Integers
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+def stream_family(*identity: object) -> bytes:
+    """Digest the values that a family of streams depends on."""
+    return hashlib.sha256(json.dumps(identity).encode()).digest()
+
+
+def stream_key(family: bytes, purpose: str, index: int) -> int:
+    """The key of one trial's stream for one purpose, as a signed 64-bit integer."""
+    digest = hashlib.blake2b(f"{purpose}:{index}".encode(), key=family, digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+@njit(cache=True)
+def _uniform(key: int, position: int) -> float:
+    """The stream's word at `position`, mapped to [0, 1)."""
+    z = np.uint64(key) + np.uint64(position + 1) * _GAMMA
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@njit(cache=True, error_model="numpy")
+def fill_normal(key: int, out: Floats) -> None:
+    """Standard normal values, by Marsaglia's polar method."""
+    position = filled = 0
+    while filled < out.size:
+        x = 2 * _uniform(key, position) - 1
+        y = 2 * _uniform(key, position + 1) - 1
+        position += 2
+        radius = x * x + y * y
+        if 0 < radius < 1:
+            scale = math.sqrt(-2 * math.log(radius) / radius)
+            out[min(filled + 1, out.size - 1)] = y * scale
+            out[filled] = x * scale
+            filled += 2
+
+
+def normal(key: int, *shape: int) -> Floats:
+    out = np.empty(math.prod(shape))
+    fill_normal(key, out)
+    return out.reshape(shape)
+
+
+@njit(cache=True)
+def fill_sparse_rows(
+    key: int, rows: Integers, low: float, high: float, columns: Integers, values: Floats, k: int
+) -> None:
+    """Draw the given rows: a uniform support (Floyd's algorithm), uniform on ±[low, high]."""
+    s = columns.shape[1]
+    last_used_by = np.full(k, -1)
+    for i in range(rows.size):
+        for j in range(s):
+            position = 2 * (rows[i] * s + j)
+            newest = k - s + j
+            column = int(_uniform(key, position) * (newest + 1))
+            if last_used_by[column] == i:
+                column = newest
+            last_used_by[column] = i
+            columns[i, j] = column
+            signed = 2 * _uniform(key, position + 1) - 1
+            values[i, j] = math.copysign(low + (high - low) * abs(signed), signed)
+
+
+@njit(cache=True)
+def _fill_sample(key: int, taken: Flags, out: Integers) -> None:
+    for j in range(out.size):
+        newest = taken.size - out.size + j
+        choice = int(_uniform(key, j) * (newest + 1))
+        out[j] = newest if taken[choice] else choice
+        taken[out[j]] = True
+
+
+def sample(key: int, population: int, count: int) -> Integers:
+    """A uniform subset of `range(population)`."""
+    out = np.empty(count, dtype=np.int64)
+    _fill_sample(key, np.zeros(population, dtype=np.bool_), out)
+    return out
+
+
+@njit(cache=True)
+def distinct_pairs(key: int, population: int, count: int) -> Integers:
+    """Independent uniform pairs i ≠ j, laid out as i₀, j₀, i₁, j₁, ..."""
+    out = np.empty(2 * count if population > 1 else 0, dtype=np.int64)
+    for j in range(0, out.size, 2):
+        out[j] = int(_uniform(key, j) * population)
+        out[j + 1] = (out[j] + 1 + int(_uniform(key, j + 1) * (population - 1))) % population
+    return out
