@@ -1,0 +1,1 @@
+"""Run ranges of trials as Ray tasks, and start or join Ray."""

@@ -1,0 +1,1 @@
+"""The only Ray driver, and the only process that adds trials."""

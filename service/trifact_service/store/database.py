@@ -1,0 +1,109 @@
+"""Connections, transactions and migrations, alike on SQLite and PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from trifact_service.problems import Unavailable
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_WRITE_LOCK = 0x7472_6966_6163_74  # "trifact"
+_SQLITE_SETTINGS = (
+    "page_size=16384",
+    "journal_mode=WAL",
+    "foreign_keys=ON",
+    "journal_size_limit=67108864",
+)
+_URL_FORMS = "the database URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
+
+
+def parse_url(text: str) -> sa.URL:
+    """No message here repeats the URL, which may hold a password."""
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ValueError(_URL_FORMS) from None
+    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        return url.set(database=str(Path(url.database).expanduser().absolute()))
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise ValueError(_URL_FORMS)
+    if "@" in f"{url.host}{url.database}":
+        raise ValueError("write an @ in the database password as %40")
+    return url.set(drivername="postgresql+psycopg")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = parse_url(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"pool_size": 8, "max_overflow": 24, "hide_parameters": True}
+        if self.is_sqlite:
+            self._engine = sa.create_engine(self.url, connect_args={"timeout": 30}, **options)
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+            self.now = sa.literal_column("(julianday('now') - 2440587.5) * 86400.0", sa.Double)
+        else:
+            # A writer that freezes or drops off the network must not hold the lock for ever.
+            limits = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
+            self._engine = sa.create_engine(
+                self.url, connect_args=limits, pool_pre_ping=True, **options
+            )
+            self.now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees the latest commit."""
+        driver = self._engine.dialect.loaded_dbapi
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, driver.IntegrityError | driver.DataError):
+                raise
+            name, reason = self.url.database, str(cause).strip().partition("\n")[0]
+            raise Unavailable(f"the database {name} cannot be used: {reason}") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, with no other writer running."""
+        with self.reading() as connection, connection.begin():
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    "SELECT set_config('idle_in_transaction_session_timeout', '30s', true),"
+                    f" pg_advisory_xact_lock({_WRITE_LOCK})"
+                )
+            yield connection
+
+    def migrate(self) -> "Database":
+        """Bring the tables up to date. Alembic is loaded only when there is something to do."""
+        known = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
+        with self.reading() as connection:
+            current = None
+            if sa.inspect(connection).has_table("alembic_version"):
+                current = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if current is not None and current not in known:
+            raise ValueError(
+                f"the database {self.url.database} was made by a newer trifact or another program"
+            )
+        if current != known[-1]:
+            from alembic import command, config
+
+            with self.writing() as connection:
+                settings = config.Config(attributes={"connection": connection})
+                settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+                command.upgrade(settings, "head")
+        return self
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # `writing` opens transactions itself
+    for setting in _SQLITE_SETTINGS:
+        connection.execute(f"PRAGMA {setting}")
