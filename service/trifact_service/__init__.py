@@ -1,0 +1,25 @@
+"""The trifact service. Importing it gives the client, and loads neither Ray nor FastAPI."""
+
+from trifact_service.client import Client, Experiment, Figure
+from trifact_service.problems import (
+    Conflict,
+    InvalidRequest,
+    NotFound,
+    ServiceError,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "Experiment",
+    "Figure",
+    "InvalidRequest",
+    "NotFound",
+    "ServiceError",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+]

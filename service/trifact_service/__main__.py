@@ -1,0 +1,3 @@
+from trifact_service.cli import main
+
+main()

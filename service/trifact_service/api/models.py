@@ -1,0 +1,174 @@
+"""The bodies of responses, as OpenAPI describes them. A number that is not finite is null."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from trifact.spec.schema import TrialCount
+
+Item = TypeVar("Item")
+Interval = Literal["clopper-pearson", "confidence-sequence"]
+Parameters = dict[str, Any]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_page_token: str | None = None
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    detail: str
+    field: str | None = Field(description="The part of the request that is at fault")
+
+
+class Extension(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trials: TrialCount = Field(description="The new total for each cell")
+
+
+class Outline(BaseModel):
+    """What a spec amounts to."""
+
+    cells: int
+    trials_total: int
+    checks: list[str]
+    swept: list[str]
+    ignored: list[str] = Field(description="Parameters in the spec that change no result")
+    spec: dict[str, Any] = Field(description="With its defaults filled in")
+
+
+class Experiment(Outline):
+    id: str
+    name: str
+    kind: str
+    status: Literal["queued", "running", "completed", "cancelled", "failed"]
+    waiting: str | None = Field(description="Why nothing is being run, if that is so")
+    message: str | None = Field(description="Why it failed")
+    trials_done: int
+    errors: int
+    trials_per_second: float | None
+    seconds_left: float | None
+    versions: dict[str, str | int]
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Located(BaseModel):
+    cell: int
+    parameters: Parameters
+
+
+class Rate(Located):
+    check: str
+    trials: int
+    violations: int
+    undefined: int = Field(description="Trials in which the bound has no value")
+    errors: int = Field(description="Trials that raised or gave NaN")
+    conditions_met: int
+    violations_in_conditions: int
+    vacuous: bool = Field(description="Nothing could violate the bound here")
+    interval: Interval
+    rate: float | None = Field(description="violations / (trials - undefined - errors)")
+    ci_low: float | None
+    ci_high: float | None
+
+
+class Overview(BaseModel):
+    """One check over all points. The counts are sums over the points."""
+
+    check: str
+    title: str
+    note: str
+    points: int
+    points_violated: int
+    trials: int
+    violations: int
+    undefined: int
+    errors: int
+    vacuous: bool
+    worst: Rate
+
+
+class Trial(Located):
+    index: int
+    statistics: dict[str, float | None]
+    violated: list[str]
+    error: str | None
+
+
+class Summary(Located):
+    trials: int
+    statistics: dict[str, dict[str, int | float | None]]
+
+
+class SmallestDelta(Located):
+    check: str
+    share: float
+    trials: int
+    interval: Interval
+    delta: float | None = Field(description="Null where no Δ reaches the share")
+    ci_low: float | None
+    ci_high: float | None = Field(description="Null where too few trials hold to be sure at any Δ")
+    best_share: float | None = Field(description="The highest share at any Δ, when `delta` is null")
+
+
+class Closest(BaseModel):
+    index: int
+    observed: float
+    bound: float
+
+
+class Tightness(Located):
+    check: str
+    trials: int
+    rate: float | None
+    direction: Literal["at_most", "at_least", "both"]
+    ratio: dict[str, float | None] = Field(
+        description="Quantiles of observed/bound. "
+        "For `both`, the tighter side, inverted if it is the lower"
+    )
+    closest: Closest | None
+    c_max: float | None = Field(description="The largest C that this cell allows; null if any")
+    c_needed: float | None = Field(description="The C above which the probability is positive here")
+    c_max_overall: float | None = Field(
+        description="The least c_max of this check and of Lemma 9, over all cells"
+    )
+    probability: float | None = Field(description="The printed probability here, at c_max_overall")
+    informative: bool | None = Field(description="Whether that probability says anything")
+
+
+class Replayed(Located):
+    index: int
+    error: str | None
+    matches: bool | None
+    differing: list[str]
+    statistics: dict[str, float | None]
+    curves: dict[str, list[float | None]]
+
+
+class CatalogueEntry(BaseModel):
+    id: str
+    kind: str
+    title: str
+    equation: str
+    claims: list[str]
+    latex: list[str]
+    defined_where: list[str]
+    conditions: list[str]
+    failure_probability: str | None
+    corrects: str | None
+    note: str | None
+
+
+class Name(BaseModel):
+    name: str
+    role: Literal["statistic", "parameter", "constant"]
+    kinds: list[str]
+    meaning: str
+    symbol: str
+    formula: str | None
+    latex: str | None

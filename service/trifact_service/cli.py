@@ -1,0 +1,66 @@
+"""The `trifact` command."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+import typer
+
+from trifact_service.commands import answers, experiments, files, servers
+from trifact_service.logs import configure_logs
+from trifact_service.problems import ServiceError
+
+_VERBS: dict[str, list[Callable[..., None]]] = {
+    "Run experiments": [
+        experiments.run,
+        experiments.list_,
+        experiments.show,
+        experiments.cancel,
+        experiments.resume,
+        experiments.extend,
+        experiments.delete,
+        files.reproduce,
+    ],
+    "Ask about the results": [
+        answers.rates,
+        answers.curve,
+        answers.smallest_delta,
+        answers.tightness,
+        answers.summary,
+        answers.trials,
+        files.plot,
+        files.export,
+        files.replay,
+        answers.checks,
+        answers.statistics,
+    ],
+    "Serve": [servers.serve, servers.scheduler, servers.head, servers.join],
+}
+
+app = typer.Typer(
+    help="Check the recovery bounds of R = A S Bᵀ by Monte Carlo, and factorise matrices.\n\n"
+    "Example: trifact run examples/lemma15.yaml",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, verbs in _VERBS.items():
+    for verb in verbs:
+        app.command(verb.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(verb)
+
+
+def main() -> None:
+    configure_logs(logging.WARNING)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, and clean up
+    try:
+        app()
+    except BrokenPipeError:
+        os._exit(0)  # the reader, such as `head`, has had enough
+    except (ServiceError, ValueError, OSError) as error:
+        text = str(error)
+        if isinstance(error, OSError) and error.filename:
+            text = f"{error.filename}: {error.strerror}"
+        sys.exit(f"trifact: {' '.join(text.splitlines())}")

@@ -1,0 +1,132 @@
+"""Reach a server or the local database through the same client."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trifact_service.client import Client, Experiment
+from trifact_service.problems import Conflict, NotFound, ServiceError
+from trifact_service.progress import progress_bar
+
+if TYPE_CHECKING:
+    from trifact_service.supervisor import Supervisor
+
+_FAILURES_BEFORE_GIVING_UP = 4
+
+
+@dataclass(frozen=True)
+class Connection:
+    client: Client
+    scheduler: "Supervisor | None" = None
+
+    def experiment(self, id: str) -> Experiment:
+        if id != "last":
+            return self.client.experiment(id)
+        for state in self.client.transport.items("/v1/experiments", {"page_size": 1}):
+            return Experiment(self.client.transport, state)
+        raise NotFound("there is no experiment yet; start one with `trifact run`")
+
+    def start_or_resume(self, spec: Any) -> Experiment:
+        """The same spec gives the same experiment, unless that was extended or cannot run."""
+        import hashlib
+        from itertools import count
+
+        outline = self.client.validate(spec)
+        if outline["ignored"]:
+            print(
+                f"trifact: {', '.join(outline['ignored'])} in the spec will have no effect",
+                file=sys.stderr,
+            )
+        digest = hashlib.sha256(repr(outline["spec"]).encode()).hexdigest()
+        attempts = (
+            self._resumed(spec, f"run-{digest}-{n}", outline["spec"]["trials"]) for n in count()
+        )
+        return next(filter(None, attempts))
+
+    def _resumed(self, spec: Any, key: str, trials: int) -> Experiment | None:
+        try:
+            experiment = self.client.submit(spec, idempotency_key=key)
+            return experiment.resume() if experiment.spec["trials"] == trials else None
+        except Conflict:
+            return None
+
+    def wait(self, experiments: Sequence[Experiment]) -> None:
+        """Show one bar for all of them. An interruption loses no stored trial."""
+
+        def together() -> dict[str, Any]:
+            states = [experiment.state for experiment in experiments]
+            active = [state for state in states if state["status"] in ("queued", "running")]
+            totals = {
+                name: sum(state[name] for state in states)
+                for name in ("trials_done", "trials_total")
+            }
+            slowest = max(active or states, key=lambda state: state["seconds_left"] or 0)
+            return slowest | totals | ({"seconds_left": None} if len(states) > 1 else {})
+
+        try:
+            with progress_bar(together()) as show:
+                for experiment in experiments:
+                    for _ in experiment.watch():
+                        show(together())
+                        if (
+                            self.scheduler
+                            and self.scheduler.failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP
+                        ):
+                            raise ServiceError("the scheduler keeps failing, for the reason above")
+        except KeyboardInterrupt:
+            fate = "The trials so far are kept" if self.scheduler else "The server carries on"
+            print(f"Interrupted. {fate}; the same command picks up from there.", file=sys.stderr)
+            raise
+        for experiment in experiments:
+            if experiment.status != "completed":
+                raise ServiceError(
+                    f"experiment {experiment.id} is {experiment.status}: "
+                    f"{experiment.message or 'resume it to carry on'}"
+                )
+
+
+@contextmanager
+def connect(
+    server: str | None,
+    token: str | None,
+    database_url: str,
+    *,
+    run_on: tuple[str | None, int | None] | None = None,
+) -> Iterator[Connection]:
+    """With `run_on` (a Ray address and a CPU count), a local database gets a scheduler as well."""
+    if server:
+        with Client(server, token, patience=0) as client:
+            client.transport.json("GET", "/healthz")  # a wrong address fails at once
+            client.transport.patience = 120
+            yield Connection(client)
+        return
+
+    from trifact_service import hosting
+    from trifact_service.store.database import Database
+    from trifact_service.store.experiments import requests_so_far
+
+    ray = run_on and hosting.RaySettings(*run_on)
+    with ExitStack() as stack:
+        database, scheduler = stack.enter_context(closing(Database(database_url))), None
+        if not ray and database.is_sqlite and not Path(str(database.url.database)).exists():
+            raise NotFound(
+                f"there is no database at {database.url.database}; "
+                "use `trifact run` first, or pass --server"
+            )
+        database.migrate()
+        if ray:
+            with database.reading() as connection:
+                since = requests_so_far(connection)
+            scheduler = stack.enter_context(hosting.supervised_scheduler(database, ray, since))
+        yield Connection(stack.enter_context(hosting.private_client(database)), scheduler)
+
+
+@contextmanager
+def opened(
+    id: str, server: str | None, token: str | None, database_url: str
+) -> Iterator[Experiment]:
+    with connect(server, token, database_url) as connection:
+        yield connection.experiment(id)

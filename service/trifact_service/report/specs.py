@@ -1,0 +1,145 @@
+"""The paper's experiments, and the settings that expose its wrong bounds, as ordinary specs."""
+
+from typing import Any
+
+Spec = dict[str, Any]
+
+# The figures have the paper's trial counts. Shares are compared on more trials of the same cells.
+PAPER_TRIALS = 200
+MORE_TRIALS = 10_000
+
+
+def _spec(name: str, kind: str, trials: int, checks: str, **parameters: Any) -> Spec:
+    return {
+        "name": name,
+        "kind": kind,
+        "trials": trials,
+        "parameters": parameters,
+        "checks": checks.split(),
+    }
+
+
+def _recovery(name: str, **parameters: Any) -> Spec:
+    return _spec(name, "recovery", 5, "recovery", **{"method": "paper"} | parameters)
+
+
+_SPARSITIES = {"from": 3, "to": 45, "step": 2}
+_RANKS = [None, 40, 30, 20, 10]
+_SECTION_7_2 = {"n": 3000, "m": 4000, "amp_max": 1.1, "perturbation": 0.001, "delta": 0.01}
+
+SPECS: dict[str, Spec] = {
+    "6.1": _spec("§6.1: singular values of A", "bounds", PAPER_TRIALS, "lemma9", n=5000, k=10),
+    "6.2": _spec(
+        "§6.2: the auxiliary coefficients",
+        "bounds",
+        PAPER_TRIALS,
+        "corollary12 lemma13 lemma14 lemma17 lemma18 theorem21",
+        delta=[0.01, 0.05, 0.1, 0.2, 0.25],
+        column_slack=0.001,
+    ),
+    "6.3": _spec(
+        "§6.3: the dictionaries", "bounds", PAPER_TRIALS, "lemma15 lemma16", m=500, delta=0.05
+    ),
+    "exp1": _recovery("Experiment 1: s = 3", s=3, iterations=20),
+    "exp1 sweep": _recovery(
+        "Experiment 1: sparsity", s=_SPARSITIES, iterations=200, method=["paper", "auto"]
+    ),
+    "exp2": _recovery(
+        "Experiment 2: duplicated atoms",
+        s=5,
+        iterations=50,
+        duplicate_ratio={"from": 0, "to": 1, "step": 0.1},
+    ),
+    "exp3": _recovery(
+        "Experiment 3: rank of S", rank=_RANKS, iterations=50, method=["paper", "auto"]
+    ),
+    "7.2": _spec("§7.2: spectral atoms", "spectral", 15, "theorem20", s=[2, 3], **_SECTION_7_2),
+    "7.2 lower": _spec(
+        "§7.2 with a lower rho_p", "spectral", 15, "theorem20", s=[2, 3], rho_p=0.75, **_SECTION_7_2
+    ),
+    "angle": _spec(
+        "Eq. 75 at a large k",
+        "bounds",
+        200,
+        "theorem21.angle",
+        k=200,
+        m=20_000,
+        pairs=500,
+        delta=0.05,
+    ),
+    "low rank": _spec("Lemma 16 at rank 5", "bounds", 200, "lemma16", rank=5),
+    "gamma": _spec(
+        "Lemma 18 at rank 2",
+        "bounds",
+        200,
+        "lemma18",
+        k=20,
+        rank=2,
+        rows=1500,
+        m=20_000,
+        delta=0.02,
+    ),
+    "orthogonal": _spec(
+        "Lemma 18 with an orthogonal S", "bounds", 200, "lemma18", perturbation=0, delta=0.01
+    ),
+    "few rows": _spec(
+        "Lemmas 11 and 15 with few rows",
+        "bounds",
+        200,
+        "lemma11 lemma15",
+        n=[30, 1500],
+        m=20_000,
+        delta=0.2,
+    ),
+    "scaled": _spec(
+        "Theorem 20 with B scaled by 1e-6",
+        "spectral",
+        15,
+        "theorem20.error",
+        s=2,
+        amp_min_b=1e-6,
+        amp_max_b=1.1e-6,
+        **_SECTION_7_2,
+    ),
+    "feasible": _spec(
+        "The tolerance of §7.1.1",
+        "recovery",
+        20,
+        "theorem19.feasible",
+        method="theorem19",
+        iterations=1,
+    ),
+    "dense": _spec(
+        "Eq. 54 with dense rows",
+        "recovery",
+        10,
+        "theorem19.coefficients",
+        **{
+            "n": 400,
+            "m": 400,
+            "k": 120,
+            "s": 100,
+            "method": "theorem19",
+            "iterations": 1,
+            "init_error": 1e-5,
+        },
+    ),
+}
+SPECS |= {
+    f"{key} more": SPECS[key]
+    | {"name": f"{SPECS[key]['name']}, more trials", "trials": MORE_TRIALS}
+    for key in ("6.1", "6.2", "6.3")
+}
+
+# What the form for a new experiment starts from.
+PRESETS: list[Spec] = [
+    _spec(
+        "§6.3, against sample size",
+        "bounds",
+        2000,
+        "lemma15 lemma16",
+        m=[300, 500, 800, 1200],
+        delta=0.05,
+    ),
+    *(SPECS[key] for key in ("6.1", "6.2", "6.3", "exp1", "exp1 sweep", "exp2", "exp3", "7.2")),
+]

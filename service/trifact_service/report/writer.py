@@ -1,0 +1,80 @@
+"""Gather the report from finished experiments, as one self-contained page."""
+
+import base64
+from collections.abc import Sequence
+from importlib.resources import files
+from statistics import median
+from typing import Any
+
+from tqdm import tqdm
+
+from trifact_service.client import Experiment
+from trifact_service.formatting import (
+    HIGH_RATES,
+    interval_text,
+    number_text,
+    rate_text,
+    setting_text,
+)
+from trifact_service.report.comparisons import Experiments, values_of
+from trifact_service.report.contents import SECTIONS, SOLVER_SPECS, WRONG_BOUNDS, Section
+from trifact_service.report.specs import SPECS, Spec
+from trifact_service.web.templating import render
+
+
+def _sections(figures: Sequence[int] | None) -> list[Section]:
+    return [section for section in SECTIONS if not figures or section.number in figures]
+
+
+def chosen_specs(figures: Sequence[int] | None) -> dict[str, Spec]:
+    needed = {key for section in _sections(figures) for key in section.specs}
+    return {key: spec for key, spec in SPECS.items() if not figures or key in needed}
+
+
+def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str:
+    sections = []
+    for section in tqdm(_sections(figures), "Drawing", unit="figure", disable=None):
+        drawn = (
+            experiments[p.spec].figure(p.figure, **p.options).content() for p in section.panels
+        )
+        images = [base64.b64encode(svg).decode() for svg in drawn]
+        verdicts = [item.judge(experiments[item.spec]) for item in section.comparisons]
+        sections.append((section, images, verdicts))
+    wrong_bounds = [] if figures else WRONG_BOUNDS
+    return render(
+        "report.html",
+        style=files("trifact_service.web").joinpath("static/style.css").read_text(encoding="utf-8"),
+        sections=sections,
+        verdicts=[verdict for *_, verdicts in sections for verdict in verdicts],
+        solvers={
+            x: _solver_rows(experiments[key], x)
+            for key, x in SOLVER_SPECS.items()
+            if key in experiments
+        },
+        wrong_bounds=[
+            (item, _twin_rows(experiments[item.spec], item.check)) for item in wrong_bounds
+        ],
+        experiments=list(experiments.values()),
+        high_rates=HIGH_RATES,
+        **{f.__name__: f for f in (interval_text, number_text, rate_text, setting_text)},
+    )
+
+
+def _twin_rows(experiment: Experiment, check: str) -> list[dict[str, Any]]:
+    return list(experiment.records("violation-rates", check=[check, f"{check}.corrected"]))
+
+
+def _solver_rows(experiment: Experiment, parameter: str) -> dict[Any, dict[str, dict[str, Any]]]:
+    """By parameter value and method: the trials that succeed, and the median error."""
+    table: dict[Any, dict[str, dict[str, Any]]] = {}
+    for row in experiment.records("violation-rates", check="recovery"):
+        setting = row["parameters"]
+        entry = table.setdefault(setting.get(parameter, "full"), {}).setdefault(
+            setting["method"], {}
+        )
+        entry[row["check"]] = (
+            f"{row['trials'] - row['violations'] - row['errors']} of {row['trials']}"
+        )
+        if "error" not in entry:
+            entry["error"] = median(values_of(experiment, "d_error_mean_a", cell=row["cell"]))
+    return table

@@ -1,0 +1,1 @@
+"""Answers drawn from stored trials. Nothing here writes."""

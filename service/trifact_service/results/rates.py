@@ -1,0 +1,178 @@
+"""Violation rates: from the stored counts where those apply, and from the trials where not."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from trifact.arrays import Integers
+from trifact.bounds.checks import FAILED, Check
+from trifact.inference.delta import smallest_delta
+from trifact.inference.tally import (
+    COUNTS,
+    ERRORS,
+    UNDEFINED,
+    VIOLATIONS,
+    fingerprint,
+    rate_rows,
+    tally,
+)
+from trifact.spec.plan import Point
+from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
+from trifact_service.store.counters import decode_counts
+
+Row = dict[str, Any]
+
+CURVE_DELTAS = [0.001, 0.002, 0.005, *(step / 100 for step in (*range(1, 50), *range(50, 100, 5)))]
+_TARGETS_PER_PASS = 1000
+
+
+def count(
+    view: View, targets: Sequence[Target], checks: Sequence[Check]
+) -> tuple[Integers, list[int]]:
+    """Counts of shape (targets, checks, COUNTS), and the number of trials behind each target."""
+    own = view.row.outline["checks"]
+    slots = {id: slot for slot, id in enumerate(own)}
+    kept = all(check.id in slots for check in checks) and _counts_are_current(view)
+    prefixes = view.prefixes((member for member, _ in targets), with_counts=kept)
+    counts = np.zeros((len(targets), len(checks), len(COUNTS)), dtype=np.int64)
+    chosen = np.array([slots.get(check.id, 0) for check in checks])
+    uncounted: dict[Member, list[tuple[int, Point]]] = {}
+    for at, (member, point) in enumerate(targets):
+        if kept and point in member.points:
+            stored = decode_counts(prefixes[member.position].counts, len(member.points), len(own))
+            counts[at] = stored[member.points.index(point), chosen]
+        else:
+            uncounted.setdefault(member, []).append((at, point))
+    _count_from_trials(
+        view, {m: (prefixes[m.position].seen, p) for m, p in uncounted.items()}, checks, counts
+    )
+    return counts, [prefixes[member.position].seen for member, _ in targets]
+
+
+def _counts_are_current(view: View) -> bool:
+    try:
+        return bool(view.row.fingerprint == fingerprint(view.checks()))
+    except ValueError:  # the spec names a check that this version no longer has
+        return False
+
+
+def _count_from_trials(
+    view: View,
+    wanted: dict[Member, tuple[int, list[tuple[int, Point]]]],
+    checks: Sequence[Check],
+    counts: Integers,
+) -> None:
+    names = frozenset().union(*(check.statistics for check in checks))
+    groups, places, size = [], list[int](), 0
+    for member, (seen, points) in wanted.items():
+        numbers = [member.numbers(point) for _, point in points]
+        for _, columns in view.blocks(member, seen, names):
+            groups += [(values, columns) for values in numbers]
+            places += [at for at, _ in points]
+            size += len(columns[FAILED])
+            if size >= TRIALS_PER_READ:
+                np.add.at(counts, places, tally(checks, groups))
+                groups, places, size = [], [], 0
+    if groups:
+        np.add.at(counts, places, tally(checks, groups))
+
+
+def label(member: Member, point: Point, check: Check) -> Row:
+    return {"cell": member.position, "parameters": point, "check": check.id}
+
+
+def rows_for(view: View, targets: Sequence[Target], checks: Sequence[Check]) -> list[Row]:
+    counts, trials = count(view, targets, checks)
+    each = [seen for seen in trials for _ in checks]
+    numbers = rate_rows(counts.reshape(-1, len(COUNTS)), each, list(map(view.interval, each)))
+    labels = (label(member, point, check) for member, point in targets for check in checks)
+    return [first | second for first, second in zip(labels, numbers, strict=True)]
+
+
+def in_passes(targets: Iterable[Target], size: int = _TARGETS_PER_PASS) -> Iterator[list[Target]]:
+    remaining = iter(targets)
+    while some := list(islice(remaining, size)):
+        yield some
+
+
+def page_of_targets(
+    view: View, per_target: int, offset: int, limit: int
+) -> tuple[list[Target], slice, bool]:
+    """The targets behind a page of rows, the page's place among their rows, and if more follow."""
+    first, skipped = divmod(offset, per_target)
+    needed = -(-(skipped + limit) // per_target)
+    targets = list(islice(view.targets(), first, first + needed + 1))
+    more = len(targets) * per_target > skipped + limit
+    return targets[:needed], slice(skipped, skipped + limit), more
+
+
+def rates_page(
+    view: View, checks: Sequence[Check], offset: int, limit: int
+) -> tuple[list[Row], bool]:
+    targets, page, more = page_of_targets(view, len(checks), offset, limit)
+    return rows_for(view, targets, checks)[page], more
+
+
+def overview(view: View, checks: Sequence[Check]) -> list[Row]:
+    """For each check: at how many points it is violated, and its row with the highest rate."""
+    totals = np.zeros((len(checks), len(COUNTS)), dtype=np.int64)
+    points, violated_at = 0, np.zeros(len(checks), dtype=np.int64)
+    highest, worst = np.full(len(checks), -np.inf), dict[int, tuple[Target, Integers, int]]()
+    trials_total = 0
+    for targets in in_passes(view.targets()):
+        counts, trials = count(view, targets, checks)
+        judged = np.array(trials)[:, None] - counts[..., UNDEFINED] - counts[..., ERRORS]
+        rate = np.where(judged > 0, counts[..., VIOLATIONS] / np.maximum(judged, 1), -1)
+        for slot, at in enumerate(rate.argmax(axis=0)):
+            if rate[at, slot] > highest[slot]:
+                highest[slot], worst[slot] = (
+                    rate[at, slot],
+                    (targets[at], counts[at, slot], trials[at]),
+                )
+        points, trials_total = points + len(targets), trials_total + sum(trials)
+        totals += counts.sum(axis=0)
+        violated_at += (counts[..., VIOLATIONS] > 0).sum(axis=0)
+    if not points:
+        return []
+    places, counted, seen = zip(*worst.values(), strict=True)
+    numbers = rate_rows(np.array(counted), seen, list(map(view.interval, seen)))
+    rows = []
+    for slot, check in enumerate(checks):
+        member, point = places[slot]
+        violations, undefined, errors, *_, vacuous = totals[slot].tolist()
+        rows.append(
+            {"check": check.id, "title": check.title, "note": check.note, "points": points}
+            | {"points_violated": int(violated_at[slot]), "trials": trials_total}
+            | {"violations": violations, "undefined": undefined, "errors": errors}
+            | {"vacuous": 0 < vacuous == trials_total - undefined - errors}
+            | {"worst": label(member, point, check) | numbers[slot]}
+        )
+    return rows
+
+
+def smallest_deltas(
+    view: View, targets: Sequence[Target], checks: Sequence[Check], share: float
+) -> list[Row]:
+    """`delta_x` and `delta_y` move with Δ unless the spec or the query fixes them."""
+    prefixes, rows = view.prefixes(member for member, _ in targets), []
+    for member, point in targets:
+        seen = prefixes[member.position].seen
+        others = {name: value for name, value in point.items() if name != "delta"}
+        for check in checks:
+            counts_at = partial(_counts_at, view, member, seen, point, check)
+            found = smallest_delta(counts_at, seen, share, view.interval(seen))
+            described = {"share": share, "trials": seen, "interval": view.interval(seen)}
+            rows.append(label(member, others, check) | described | found)
+    return rows
+
+
+def _counts_at(
+    view: View, member: Member, seen: int, point: Point, check: Check, deltas: Sequence[float]
+) -> Integers:
+    counts = np.zeros((len(deltas), 1, len(COUNTS)), dtype=np.int64)
+    points = list(enumerate(point | {"delta": delta} for delta in deltas))
+    _count_from_trials(view, {member: (seen, points)}, [check], counts)
+    return counts[:, 0]

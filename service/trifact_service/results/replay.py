@@ -1,0 +1,99 @@
+"""Rebuild a stored trial, and confirm that it gives the stored statistics."""
+
+import io
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trifact.bounds.statistics import STATISTICS
+from trifact_service.problems import NotFound, TooLarge
+from trifact_service.results.view import Member, View
+from trifact_service.store.experiments import require_this_engine
+from trifact_service.store.trials import read_listed
+
+MAX_REPLAY_BYTES = 4 * 2**30
+_ONE_AT_A_TIME = threading.Lock()  # replays run in the API's own process and memory
+
+
+@dataclass(frozen=True)
+class Replay:
+    """An error row is not measured again, since it may kill its process: `matches` is then None."""
+
+    member: Member
+    index: int
+    error: str | None
+    matches: bool | None
+    differing: list[str]
+    statistics: dict[str, float]
+    details: dict[str, Any]
+
+    def describe(self) -> dict[str, Any]:
+        curves = {
+            name: values for name, values in self.details.items() if name.startswith("curve_")
+        }
+        return {
+            "cell": self.member.position,
+            "parameters": self.member.labels,
+            "index": self.index,
+            "error": self.error,
+            "matches": self.matches,
+            "differing": self.differing,
+            "statistics": self.statistics,
+            "curves": {
+                name.removeprefix("curve_"): values.tolist() for name, values in curves.items()
+            },
+        }
+
+    def as_file(self, format: str) -> bytes:
+        from scipy.io import savemat
+
+        from trifact.trials import matrices
+
+        _refuse_if_too_large(self.member, with_matrices=True)
+        file = io.BytesIO()
+        with _ONE_AT_A_TIME:
+            arrays = matrices(self.member.cell, self.index) | self.details
+            arrays |= self.statistics | {"matches_stored": bool(self.matches)}
+            if format == "npz":
+                np.savez_compressed(file, **arrays)
+            else:
+                savemat(file, arrays, do_compression=True)
+        return file.getvalue()
+
+
+def replay_trial(view: View, position: int, index: int) -> Replay:
+    from trifact.trials import replay  # loads Numba, which no other request needs
+
+    require_this_engine(view.row)
+    if position >= len(view.all_members):
+        raise NotFound(
+            f"the experiment's cells are numbered 0 to {len(view.all_members) - 1}", "cell"
+        )
+    member = view.all_members[position]
+    if index >= (seen := view.prefixes([member])[position].seen):
+        raise NotFound(f"cell {position} has {seen:,} trials, numbered from 0", "index")
+    with view.archive.database.reading() as connection:
+        (stored,), (error,) = read_listed(connection, view.row.kind, member.cell_id, [index])
+    if error:
+        return Replay(member, index, error, None, [], {}, {})
+    _refuse_if_too_large(member, with_matrices=False)
+    with _ONE_AT_A_TIME:
+        statistics, details = replay(member.cell, index)
+    # Another processor rounds differently. A statistic with a floor can be pure rounding itself.
+    declared = STATISTICS[view.row.kind]
+    floors = [1e-9 if statistic.floor else 0.0 for statistic in declared.values()]
+    same = np.isclose(list(statistics.values()), stored, rtol=1e-9, atol=floors, equal_nan=True)
+    differing = [name for name, agrees in zip(declared, same, strict=True) if not agrees]
+    return Replay(member, index, None, not differing, differing, statistics, details)
+
+
+def _refuse_if_too_large(member: Member, *, with_matrices: bool) -> None:
+    p = member.cell.parameters
+    needed = member.cell.memory_bytes + with_matrices * 40 * (p["n"] + p["m"]) * p["k"]
+    if needed > MAX_REPLAY_BYTES:
+        limit = MAX_REPLAY_BYTES // 2**30
+        raise TooLarge(
+            f"this replay would need {needed / 2**30:,.1f} GiB; the limit is {limit} GiB"
+        )

@@ -1,0 +1,84 @@
+"""Routes of the pages."""
+
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+
+from trifact.parameters import KINDS, PARAMETERS
+from trifact_service.api.access import COOKIE, session_cookie
+from trifact_service.api.queries import CurrentArchive
+from trifact_service.formatting import HIGH_RATES, setting_text
+from trifact_service.problems import NotFound
+from trifact_service.report.specs import PRESETS
+from trifact_service.results.catalogue import describe_checks, describe_names
+from trifact_service.web.templating import render
+
+router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+_CELLS_IN_MENU = 1000
+_FIRST_ON_THE_FORM = ("n", "m", "k", "s", "delta", "method", "noise", "rank")
+
+
+def add_pages(app: FastAPI) -> None:
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+
+
+@router.get("/")
+def home() -> str:
+    return render("home.html")
+
+
+@router.get("/new")
+def new_experiment() -> str:
+    main = [PARAMETERS[name] for name in _FIRST_ON_THE_FORM]
+    more = [parameter for parameter in PARAMETERS.values() if parameter not in main]
+    return render("new.html", main=main, more=more, kinds=KINDS, presets=PRESETS)
+
+
+@router.get("/experiments/{id}")
+def experiment(archive: CurrentArchive, id: str) -> HTMLResponse:
+    try:
+        view = archive.view(id)
+    except NotFound as error:
+        return HTMLResponse(render("missing.html", reason=error.detail), 404)
+    row, members = view.row, view.all_members
+    cells = []
+    if len(members) <= _CELLS_IN_MENU:
+        cells = [setting_text(member.labels, row.outline["swept"]) for member in members]
+    context = {"row": row, "cells": cells, "delta": members[0].points[0]["delta"]}
+    return HTMLResponse(render("experiment.html", high_rates=HIGH_RATES, **context))
+
+
+@router.get("/catalogue")
+@cache
+def catalogue() -> str:
+    def statement(entry: dict[str, Any]) -> str:
+        return str(entry["id"].partition(".")[0])
+
+    statements = [(name, list(entries)) for name, entries in groupby(describe_checks(), statement)]
+    return render(
+        "catalogue.html", statements=statements, names=describe_names(), high_rates=HIGH_RATES
+    )
+
+
+@router.get("/login")
+def login_form() -> str:
+    return render("login.html")
+
+
+@router.post("/login", status_code=204)
+def login(request: Request) -> Response:
+    """The gate has checked the token. The cookie lets a browser follow links and load figures."""
+    response = Response(status_code=204)
+    if token := request.app.state.token:
+        secure = request.url.scheme == "https"
+        response.set_cookie(
+            COOKIE, session_cookie(token), httponly=True, samesite="strict", secure=secure
+        )
+    return response

@@ -1,0 +1,230 @@
+import {
+  byId, call, coalesced, count, element, isActive, plural, report, send, showProgress, withQuery,
+} from "./common.js";
+
+const base = `/v1/experiments/${byId("experiment").dataset.id}`;
+const REDRAW_MILLISECONDS = 3000;
+const TRIALS_SHOWN = 24;
+const EVALUATION = ["delta", "delta_x", "delta_y", "column_slack", "eta", "delta_n"];
+
+let experiment = await call(base);
+let overview = [];
+let checkIsChosen = false;
+let chosenCell = {}; // the parameters of the cell in the menu
+let trialsShown = TRIALS_SHOWN;
+
+const check = () => byId("check").value;
+const here = () => ({ check: check(), cell: byId("cell").value, delta: byId("delta").value });
+
+function rateText(rate) {
+  if (rate === null) return "–";
+  return String(Number(rate.toPrecision(rate > 0.99 && rate < 1 ? 2 - Math.floor(Math.log10(1 - rate)) : 3)));
+}
+const intervalText = (row) => (row.rate === null ? "–" : `${rateText(row.ci_low)} – ${rateText(row.ci_high)}`);
+
+// A sweep figure shows two parameters. Any other stays where the chosen cell and the slider put it.
+function across(x, y) {
+  const query = { check: check(), x };
+  for (const name of experiment.swept) if (name !== x && name !== y) query[name] = chosenCell[name];
+  if (x !== "delta" && y !== "delta") query.delta = byId("delta").value;
+  return query;
+}
+
+function figure(name, query) {
+  const holder = byId(`figure-${name}`);
+  if (!holder) return () => {};
+  const [image, caption] = holder.children;
+  const [status, downloads] = caption.children;
+  let drawn;
+  return coalesced(async () => {
+    const path = `${base}/figures/${name}`;
+    const width = Math.min(Math.max(holder.clientWidth / 85, 4), 9).toFixed(1);
+    const url = withQuery(path, { ...query(), width });
+    const version = name === "convergence" ? url : `${url} ${experiment.trials_done}`;
+    if (version === drawn || holder.closest("section").hidden) return;
+    holder.ariaBusy = "true";
+    try {
+      const picture = await (await send(url)).blob();
+      URL.revokeObjectURL(image.src);
+      Object.assign(image, { src: URL.createObjectURL(picture), hidden: false });
+      status.textContent = "";
+      downloads.replaceChildren(...["png", "pdf", "svg"].map((format) =>
+        element("a", { href: withQuery(path, { ...query(), format }), download: `${name}.${format}` }, format)));
+      drawn = version;
+    } catch (error) {
+      image.hidden = true;
+      status.textContent = error.message;
+      downloads.replaceChildren();
+      drawn = null;
+    }
+    holder.ariaBusy = "false";
+  });
+}
+
+const drawBound = figure("bound", here);
+const drawAfterRate = [
+  figure("rates", () => across(byId("x").value, byId("y")?.value)),
+  figure("heatmap", () => ({ ...across(byId("x").value, byId("y").value), y: byId("y").value })),
+  figure("convergence", () => ({ cell: byId("cell").value })),
+  figure("curve", () => ({ check: check(), cell: byId("cell").value })),
+];
+
+// The sampled figure is quick at any size. The exact rate may need every trial, so it follows.
+const showRate = coalesced(async () => {
+  const asked = here();
+  byId("rate").classList.add("muted");
+  const [row] = (await call(withQuery(`${base}/violation-rates`, asked))).items;
+  report(null);
+  if (!row) throw new Error("There is no such cell.");
+  chosenCell = row.parameters;
+  const judged = row.trials - row.undefined - row.errors;
+  const remarks = [
+    `${count(row.violations)} of ${plural(judged, "trial")} violate it at Δ = ${asked.delta}`,
+    row.rate !== null && `95% ${row.interval === "clopper-pearson" ? "interval" : "confidence sequence"} ${intervalText(row)}`,
+    row.undefined && `no value in ${count(row.undefined)}`,
+    row.errors && plural(row.errors, "error"),
+    row.conditions_met < judged && `${count(row.conditions_met)} meet its conditions`,
+    row.vacuous && "vacuous: nothing could violate it here",
+  ];
+  const note = row.rate > 0.5 && overview.find((entry) => entry.check === row.check)?.note;
+  byId("rate").replaceChildren(
+    element("strong", {}, `Rate ${rateText(row.rate)}`),
+    ["", ...remarks.filter(Boolean)].join(" · "),
+    element("div", { className: "muted" }, note || ""),
+  );
+  byId("rate").classList.remove("muted");
+  byId("curve-section").hidden = check().startsWith("recovery."); // these do not depend on Δ
+  drawAfterRate.forEach((draw) => draw());
+  await showViolating(row, asked);
+});
+
+async function showViolating(row, { check: violated, cell }) {
+  const point = Object.fromEntries(EVALUATION.map((name) => [name, row.parameters[name]]));
+  const query = { violated, cell, ...point, page_size: trialsShown };
+  const page = row.violations ? await call(withQuery(`${base}/trials`, query)) : { items: [] };
+  byId("violating-note").textContent = row.violations
+    ? `${count(page.items.length)} of ${count(row.violations)} in this cell. Each file holds A, S, B and the auxiliary matrices.`
+    : "None in this cell at this Δ.";
+  const file = (index, format) => element("a", {
+    href: withQuery(`${base}/replay`, { cell, index, format }), ariaLabel: `Trial ${index} as ${format}`,
+  }, `.${format}`);
+  replaceUnlessFocused(byId("violating"), page.items.map(({ index }) =>
+    element("li", {}, `Trial ${index} `, file(index, "npz"), " ", file(index, "mat"))));
+  byId("more-violating").hidden = !page.next_page_token || trialsShown >= 10000;
+}
+
+function replaceUnlessFocused(container, children) {
+  if (!isActive(experiment) || !container.contains(document.activeElement)) container.replaceChildren(...children);
+}
+
+function update() {
+  if (!byId("delta").reportValidity() || !byId("delta").value) return;
+  drawBound();
+  showRate();
+}
+
+function choose(id) {
+  if (![...byId("check").options].some((option) => option.value === id)) byId("check").add(new Option(id, id));
+  byId("check").value = id;
+  checkIsChosen = true;
+  update();
+  byId("check").focus();
+}
+
+function overviewRow(row) {
+  const { worst } = row;
+  const setting = experiment.swept.filter((name) => name in worst.parameters).map((name) => `${name}=${worst.parameters[name]}`);
+  const remarks = [
+    row.points > 1 && row.violations && `violated at ${count(row.points_violated)} of ${count(row.points)} settings`,
+    row.vacuous && "vacuous",
+    row.undefined && `no value in ${plural(row.undefined, "trial")}`,
+    row.errors && plural(row.errors, "error"),
+    row.note.startsWith("Wrong as printed") && "wrong as printed",
+  ];
+  const number = (text) => element("td", { className: "number" }, text);
+  return element(
+    "tr", {},
+    element("td", {}, element("button", { className: "link", title: row.title, onclick: () => choose(row.check) }, row.check)),
+    number(rateText(worst.rate)),
+    number(intervalText(worst)),
+    number(`${count(worst.violations)} / ${count(worst.trials - worst.undefined - worst.errors)}`),
+    element("td", {}, row.violations ? setting.join(", ") : ""),
+    element("td", { className: "muted" }, remarks.filter(Boolean).join("; ")),
+  );
+}
+
+const refreshResults = coalesced(async () => {
+  overview = (await call(`${base}/overview`)).items;
+  const violatedFirst = [...overview].sort((a, b) => Math.sign(b.violations) - Math.sign(a.violations));
+  replaceUnlessFocused(byId("overview"), violatedFirst.map(overviewRow));
+  // Open on a check that tells something: one that fails, but not always.
+  const telling = overview.find((row) => row.violations && row.violations < row.trials - row.undefined - row.errors);
+  if (!checkIsChosen && telling) byId("check").value = telling.check;
+  checkIsChosen ||= Boolean(telling);
+  update();
+});
+
+let events;
+let lastRedraw = 0;
+function show(state) {
+  const firstTrials = !experiment.trials_done && state.trials_done;
+  experiment = state;
+  showProgress(byId("progress"), state);
+  byId("spec").textContent = JSON.stringify({ ...state.spec, versions: state.versions }, null, 2);
+  byId("cancel").hidden = !isActive(state);
+  byId("resume").hidden = isActive(state) || (state.status === "completed" && !state.errors);
+  if (firstTrials || !isActive(state) || Date.now() - lastRedraw > REDRAW_MILLISECONDS) {
+    lastRedraw = Date.now();
+    refreshResults();
+  }
+  if (!isActive(state)) {
+    events?.close();
+    events = null;
+  } else if (!events) {
+    events = Object.assign(new EventSource(`${base}/events`), { onmessage: ({ data }) => show(JSON.parse(data)) });
+  }
+}
+
+const steer = (verb, json = {}) => call(`${base}/${verb}`, { json }).then(show, report);
+byId("cancel").onclick = () => steer("cancel");
+byId("resume").onclick = () => steer("resume");
+byId("extend").onsubmit = (event) => {
+  event.preventDefault();
+  steer("extend", { trials: byId("trials").valueAsNumber });
+};
+byId("delete").onclick = () => {
+  if (confirm("Delete this experiment, and the trials that no other shares?")) {
+    send(base, { method: "DELETE" }).then(() => location.assign("/"), report);
+  }
+};
+byId("own").onsubmit = (event) => {
+  event.preventDefault();
+  const query = { ...here(), check: byId("inequality").value };
+  byId("own-error").textContent = "";
+  call(withQuery(`${base}/violation-rates`, query)).then(
+    ({ items }) => choose(items[0].check),
+    (error) => { byId("own-error").textContent = error.message; },
+  );
+};
+byId("check").onchange = () => choose(check());
+byId("cell").onchange = update;
+byId("slider").oninput = () => {
+  byId("delta").value = byId("slider").value;
+  update();
+};
+byId("delta").onchange = () => {
+  byId("slider").value = byId("delta").value;
+  update();
+};
+byId("more-violating").onclick = () => {
+  trialsShown = Math.min(4 * trialsShown, 10000);
+  showRate();
+};
+for (const [own, other] of [["x", "y"], ["y", "x"]]) {
+  byId(own)?.addEventListener("change", () => {
+    if (byId(other)?.value === byId(own).value) byId(other).value = experiment.swept.find((name) => name !== byId(own).value);
+    update();
+  });
+}
+
+show(experiment);
