@@ -71,7 +71,7 @@ def standard_form(A: Floats, S: Floats, B: Floats) -> tuple[Floats, Floats, Floa
     weights = np.round(np.abs(S) / np.abs(S).max(), 9)
     _, partners = linear_sum_assignment(weights**2, maximize=True)
     order = np.argsort(-weights[np.arange(len(S)), partners], kind="stable")
-    return A[:, order], S[np.ix_(order, partners[order])], B[:, partners[order]]
+    return A.take(order, 1), S[np.ix_(order, partners[order])], B.take(partners[order], 1)
 
 
 def _unit_columns(X: Floats) -> tuple[Floats, Floats]:

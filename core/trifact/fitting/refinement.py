@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,9 @@ MAX_SWEEPS = 30
 SWEEPS_A_MOVE = 3
 # Sweeps end once one lowers the squared error by less than this share.
 CONVERGED = 2e-4
+# Nearly equal components can gain a little by cancelling each other with huge entries of S, and
+# then mean nothing. A ridge of this much of the squared relative error keeps them apart.
+RIDGE = 0.02
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class _Side:
 
     R: Matrix
     energies: Floats
+    total: float
     X: Floats
     support: Integers
     explained: Floats
@@ -28,7 +33,13 @@ class _Side:
     @classmethod
     def start(cls, R: Matrix, X: Floats, s: int) -> "_Side":
         energies = row_energies(R) if isinstance(R, np.ndarray) else (R * R).sum(axis=1)
-        return cls(R, energies, X, largest(X, s), np.zeros(len(X)))
+        unit, _ = _unit_columns(X)
+        return cls(R, energies, float(energies.sum()), unit, largest(X, s), energies)
+
+
+def _unit_columns(X: Floats) -> tuple[Floats, Floats]:
+    norms = np.sqrt(row_energies(X.T))
+    return X / np.where(norms > 0, norms, 1), norms
 
 
 @dataclass(frozen=True)
@@ -39,31 +50,29 @@ class _Fit:
     S: Floats
     second: _Side
 
-    @property
+    @cached_property
     def loss(self) -> float:
-        return float(self.second.energies.sum() - self.second.explained.sum())
+        return max(self.second.total - float(self.second.explained.sum()), 0.0)
 
     def turn(self) -> "_Fit":
         """Solve for S, code the first side again, and let the sides change places."""
         side, A, B = self.first, self.first.X, self.second.X
         RB, gram = side.R @ B, B.T @ B
-        S = solve_gram(A.T @ A, solve_gram(gram, RB.T @ A).T)
-        correlations = RB @ S.T
-        codes = pursue(correlations, S @ gram @ S.T, side.support)
-        X, explained = codes.dense(len(S)), codes.explained(correlations)
-        # Unit columns keep the Gram matrices well scaled.
-        norms = np.sqrt(row_energies(X.T))
-        X /= np.where(norms > 0, norms, 1)
-        coded = _Side(side.R, side.energies, X, codes.support, explained)
+        ridge = RIDGE * self.loss / self.second.total * np.eye(len(gram))
+        S = solve_gram(A.T @ A + ridge, solve_gram(gram + ridge, RB.T @ A).T)
+        codes = pursue(RB @ S.T, S @ gram @ S.T, side.support)
+        X, norms = _unit_columns(codes.X)
+        coded = _Side(side.R, side.energies, side.total, X, codes.support, codes.explained)
         return _Fit(self.second, S.T * norms, coded)
 
     def swept(self, sweeps: int, tick: Callable[[], object]) -> "_Fit":
-        fit = self
+        fit, before = self, np.inf
         for _ in range(sweeps):
-            before, fit = fit.loss, fit.turn().turn()
+            fit = fit.turn().turn()
             tick()
-            if before - fit.loss <= CONVERGED * before + ROUNDING * fit.second.energies.sum():
+            if before - fit.loss <= CONVERGED * fit.loss + ROUNDING * fit.second.total:
                 break
+            before = fit.loss
         return fit
 
     def moved(self, rng: np.random.Generator) -> "_Fit":

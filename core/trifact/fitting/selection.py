@@ -3,13 +3,15 @@
 import numpy as np
 
 from trifact.arrays import Floats
-from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale
+from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
 from trifact.fitting.sides import learn_side
 from trifact.solver.dictionary import Budget
-from trifact.solver.linear import Matrix, row_energies
+from trifact.solver.linear import Matrix, row_energies, unit_rows
 from trifact.solver.svd import CompactSVD, oversampled_svd
 
 RANKS_TRIED = (64, 256)
+# Looking for a rank takes this many numbers at most, unless it is the first tried.
+MAX_SKETCH = 10_000_000
 # Files round their numbers. Singular values that lie this far below the last one are that rounding.
 CLIFF = 1e-3
 # Too large an s still fits exactly, and shows the true one. So a few guesses cover every s.
@@ -42,6 +44,7 @@ def find_sizes(
     if k is not None and sparsity is not None:
         return k, sparsity
     R, unit, _ = at_unit_scale(R)
+    require_room(R.shape, k or 1)
     svd, rank = _spectrum(R, k, rng)
     missing = " and ".join(name for name, v in ((k_name, k), (s_name, sparsity)) if v is None)
 
@@ -49,8 +52,8 @@ def find_sizes(
         return UndeterminedSizes(f"{why}: choose {missing}", svd.values * unit)
 
     if rank is None or rank > (k or rank):
-        limit = f"of rank {k} or less" if k else "low-rank"
-        raise ask(f"the matrix is not exactly {limit}")
+        above = min(k or len(svd.values), len(svd.values) - 1)
+        raise ask(f"the matrix is not exactly low-rank (its rank is above {above})")
     if sparsity and max(sparsity) > rank:
         raise ask(f"the matrix has rank {rank}, which is less than {s_name}")
     rounding = svd.values[rank] / svd.values[rank - 1] if rank < len(svd.values) else 0.0
@@ -75,7 +78,7 @@ def _spectrum(R: Matrix, k: int | None, rng: np.random.Generator) -> tuple[Compa
         cliffs = np.flatnonzero(values[1:] < CLIFF * values[:-1])
         if len(cliffs):
             return svd, int(cliffs[-1]) + 1
-        if tried >= min(R.shape):
+        if tried >= min(R.shape) or RANKS_TRIED[-1] * sum(R.shape) > MAX_SKETCH:
             break
     return svd, None
 
@@ -97,10 +100,13 @@ def _sparsity(
     if k > rank:
         tries = tries[:1] + [(k, s) for s in OVERCOMPLETE_SPARSITIES_TRIED if s < rank] + tries[1:]
     tolerance = max(10 * rounding, 1e-8) * np.sqrt(rank / n)
-    live = np.count_nonzero(row_energies(vectors) > tolerance**2)
+    live = vectors[row_energies(vectors) > tolerance**2]
+    directions = len(np.unique(np.abs(unit_rows(live) @ rng.standard_normal(rank)).round(8)))
+    if directions <= k and len(live) >= 2 * directions:
+        return 1
     for atoms, s in tries:
-        # Any matrix of this rank can be given about `rank` zeros for each atom.
-        if live * (rank - s) < 1.2 * atoms * (rank - 1):
+        # Any rows can serve as atoms, and any atom can be turned to give rank - 1 rows a zero.
+        if (directions - atoms) * (rank - s) < 1.2 * atoms * (rank - 1):
             continue
         coding = learn_side(vectors, values, atoms, s, rng, GUESS_BUDGET, not rounding)
         X, D = coding.coefficients, coding.dictionary / values

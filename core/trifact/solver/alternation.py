@@ -22,7 +22,7 @@ def settle(Y: Floats, start: Candidate, s: int, trace: Trace) -> Candidate:
     for _ in range(SETTLING_STEPS):
         D = unit_rows(solve_gram(X.T @ X, X.T @ Y))
         codes = pursue(Y @ D.T, D @ D.T, support)
-        X, support = codes.dense(len(D)), codes.support
+        X, support = codes.X, codes.support
         trace.record(X, D / scales)
         before, misfit = misfit, float(np.linalg.norm(Y - X @ D) / np.linalg.norm(Y))
         if misfit > 0.995 * before:
@@ -40,7 +40,7 @@ def search_overcomplete(
     best, history = Candidate(np.zeros((n, k)), D, 1.0), []
     for _ in range(steps):
         codes = _encode_with_retries(Z, energies, D, support, rng)
-        X, support = codes.dense(k), codes.support
+        X, support = codes.X, codes.support
         residual = Z - X @ D
         errors = row_energies(residual)
         trace.record(X, D)
@@ -66,11 +66,11 @@ def _encode_with_retries(
     """Improve the last supports, then restart the rows that fit worst from a random atom."""
     correlations, gram = Z @ D.T, D @ D.T
     codes = pursue(correlations, gram, support)
-    errors = np.maximum(energies - codes.explained(correlations), 0) + ROUNDING * energies.mean()
+    errors = np.maximum(energies - codes.explained, 0) + ROUNDING * energies.mean()
     rows = rng.choice(len(Z), len(Z) // 2, p=errors / errors.sum())
     start = no_atoms(len(rows), support.shape[1])
     start[:, 0] = rng.integers(len(D), size=len(rows))
-    codes.keep_better(rows, pursue(correlations[rows], gram, start), correlations)
+    codes.keep_better(rows, pursue(correlations[rows], gram, start))
     return codes
 
 

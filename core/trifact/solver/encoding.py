@@ -4,7 +4,7 @@ import numpy as np
 
 from trifact.arrays import Floats
 from trifact.solver.linear import ROUNDING, row_energies
-from trifact.solver.pursuit import EMPTY, largest, no_atoms, pursue
+from trifact.solver.pursuit import largest, no_atoms, pursue
 
 # A pursuit costs about k s² operations a row. Restarts share this many.
 RESTART_WORK = 25_000
@@ -33,9 +33,9 @@ def _search(Y: Floats, D: Floats, least_squares: Floats, s: int) -> Floats:
     codes = pursue(correlations, gram, largest(least_squares, s))
     restarts = min(k, RESTART_WORK // (k * s * s))
     for first in np.argsort(-np.abs(correlations), axis=1)[:, :restarts].T:
-        rows = np.flatnonzero(codes.explained(correlations) < (1 - ROUNDING) * energies)
+        rows = np.flatnonzero(codes.explained < (1 - ROUNDING) * energies)
         start = no_atoms(len(rows), s)
         start[:, 0] = first[rows]
-        codes.keep_better(rows, pursue(correlations[rows], gram, start), correlations)
-    codes.support[codes.values**2 <= 1e-20 * energies[:, None]] = EMPTY
-    return codes.dense(k)
+        codes.keep_better(rows, pursue(correlations[rows], gram, start))
+    codes.X[np.abs(codes.X) <= 1e-10 * np.sqrt(energies)[:, None]] = 0
+    return codes.X

@@ -30,6 +30,6 @@ def unit_rows(M: Floats) -> Floats:
 def solve_gram(gram: Floats, right: Floats) -> Floats:
     """A solution of gram · x = right, the shortest one when the Gram matrix is singular."""
     factor, solution, failed = lapack.dposv(gram, right)
-    if failed or np.any(np.diag(factor) ** 2 <= ROUNDING * np.diag(gram)):
+    if failed or (factor.diagonal() ** 2 / gram.diagonal()).min() <= ROUNDING:
         return np.linalg.pinv(gram, rcond=ROUNDING, hermitian=True) @ right
     return solution

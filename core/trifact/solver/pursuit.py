@@ -16,31 +16,20 @@ _TIE = 1 + 1e-9
 
 @dataclass(frozen=True)
 class Codes:
-    """Rows with few nonzeros: the atoms (n×s, EMPTY in an unused slot) and their weights."""
+    """X (n×k), each row's atoms (n×s, EMPTY in an unused slot) and its ‖y‖² - ‖y - x D‖²."""
 
+    X: Floats
     support: Integers
-    values: Floats
+    explained: Floats
 
-    def dense(self, k: int) -> Floats:
-        """The n×k coefficient matrix."""
-        X = np.zeros((len(self.support), k))
-        rows, slots = np.nonzero(self.support != EMPTY)
-        X[rows, self.support[rows, slots]] = self.values[rows, slots]
-        return X
-
-    def explained(self, correlations: Floats) -> Floats:
-        """‖y‖² - ‖y - x D‖² for each row, given Y Dᵀ."""
-        chosen = np.take_along_axis(correlations, self.support, axis=1)
-        return np.einsum("ij,ij->i", chosen, self.values)
-
-    def keep_better(self, rows: Integers, other: "Codes", correlations: Floats) -> None:
+    def keep_better(self, rows: Integers, other: "Codes") -> None:
         """Take those of `other`, the codes of `rows` (which may repeat), that explain more."""
-        explained = other.explained(correlations[rows])
-        better = np.flatnonzero(explained > self.explained(correlations)[rows] * _TIE)
-        better = better[np.argsort(-explained[better], kind="stable")]
+        better = np.flatnonzero(other.explained > self.explained[rows] * _TIE)
+        better = better[np.argsort(-other.explained[better], kind="stable")]
         improved, first = np.unique(rows[better], return_index=True)
+        self.X[improved] = other.X[better[first]]
         self.support[improved] = other.support[better[first]]
-        self.values[improved] = other.values[better[first]]
+        self.explained[improved] = other.explained[better[first]]
 
 
 def no_atoms(n: int, s: int) -> Integers:
@@ -59,29 +48,25 @@ def pursue(correlations: Floats, gram: Floats, start: Integers) -> Codes:
     From the atoms in `start` (n×s), fill the empty slots greedily, then exchange one atom at a
     time until no exchange helps. The values are the least-squares fit on the final atoms.
     """
-    support = np.array(start, dtype=np.int64, order="C")
-    values = np.zeros(support.shape)
-    s, k = support.shape[1], len(gram)
-    _exchange(
-        np.ascontiguousarray(correlations),
-        np.ascontiguousarray(gram),
-        support,
-        values,
-        np.empty((s, k)),
-        np.empty((s, s)),
-        np.empty((4, k)),
-    )
-    return Codes(support, values)
+    (n, s), k = start.shape, len(gram)
+    codes = Codes(np.zeros((n, k)), np.array(start, dtype=np.int64, order="C"), np.empty(n))
+    inputs = np.ascontiguousarray(correlations), np.ascontiguousarray(gram)
+    # Allocating here, not in the kernel, spares Numba the compiling of NumPy's constructors.
+    scratch = np.empty((s, k)), np.empty((s, s)), np.empty(s), np.empty((4, k))
+    _exchange(*inputs, codes.X, codes.support, codes.explained, *scratch)
+    return codes
 
 
 @njit(cache=True, error_model="numpy", nogil=True)
 def _exchange(
     correlations: Floats,
     G: Floats,
+    X: Floats,
     support: Integers,
-    values: Floats,
+    energies: Floats,
     T: Floats,
     H: Floats,
+    x: Floats,
     work: Floats,
 ) -> None:
     """Stepwise regression by the sweep operator: an atom enters or leaves in O(ks).
@@ -95,10 +80,11 @@ def _exchange(
     for j in range(k):
         floor[j] = _INDEPENDENT * G[j, j]
     for i in range(n):
-        atoms, x = support[i], values[i]
+        atoms = support[i]
         for j in range(k):
             c[j], v[j] = correlations[i, j], G[j, j]
         for t in range(s):
+            x[t] = 0.0
             for j in range(k):
                 T[t, j] = 0.0
             for r in range(s):
@@ -171,3 +157,8 @@ def _exchange(
                         T[r, j] -= share * T[t, j]
                     for q in range(s):
                         H[r, q] -= share * H[t, q]
+
+        energies[i] = explained
+        for t in range(s):
+            if atoms[t] != EMPTY:
+                X[i, atoms[t]] = x[t]

@@ -35,7 +35,13 @@ def polish(Z: Floats, W: Floats, s: int, trace: Trace) -> Candidate:
         if stalled or found.misfit < ROUNDING:
             break
         X = Z @ W
-    return best or Candidate(Z @ rough * _largest(Z @ rough, s, scratch), rough.T, np.inf)
+    if best is not None and best.exact:
+        return best
+    # Where the rows are far from sparse, null vectors drift together and the rotation is better.
+    X = Z @ rough
+    X *= _largest(X, s, scratch)
+    plain = Candidate(X, rough.T, float(np.linalg.norm(Z - X @ rough.T) / total))
+    return best if best is not None and best.misfit < plain.misfit else plain
 
 
 def _largest(U: Floats, s: int, scratch: Floats) -> Flags:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from trifact.arrays import Floats
 from trifact.solver.linear import ROUNDING, Matrix
@@ -76,7 +77,8 @@ def _whole_range(
 def _leading_range(
     R: Matrix, k: int, width: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> tuple[Floats, Floats, Floats]:
-    P, values = rng.uniform(-1, 1, (R.shape[1], width)), np.zeros(min(k, width))
+    P = rng.uniform(-1, 1, (R.shape[1], width))
+    values: Any = 0
     for _ in range(1 + MAX_POWER_STEPS):
         Q, _ = _qr(R @ P)
         P, T = _qr((Q.T @ R).T)
@@ -88,11 +90,13 @@ def _leading_range(
 
 
 def _qr(M: Floats) -> tuple[Floats, Floats]:
-    """Two rounds of Cholesky QR: as accurate as Householder's where M is well conditioned."""
+    """QR in M's own memory: two rounds of Cholesky QR, or Householder's if they would fail."""
     Q, T = M, np.eye(M.shape[1])
     for _ in range(2):
         factor, failed = lapack.dpotrf(Q.T @ Q)
         if failed or lapack.dtrcon(factor)[0] < 1e-5:
-            return np.linalg.qr(M)
-        Q, T = Q @ lapack.dtrtri(factor)[0], factor @ T
+            Q, factor = np.linalg.qr(Q)
+            return Q, factor @ T
+        inverse, T = lapack.dtrtri(factor)[0], factor @ T
+        Q = blas.dtrmm(1.0, inverse, Q.T, trans_a=True, overwrite_b=True).T
     return Q, T

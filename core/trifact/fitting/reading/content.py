@@ -1,0 +1,42 @@
+"""What a reader is told, and what it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trifact.errors import unknown
+from trifact.solver.linear import Matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Answers for an ambiguous file. None leaves the question to the file."""
+
+    pick: str | None = None
+    header: bool | None = None
+    row_labels: bool | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+
+
+@dataclass(frozen=True)
+class LabelledMatrix:
+    """A matrix, its labels if it has any, and remarks on what was taken from the file."""
+
+    values: Matrix
+    rows: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def pick_one(shapes: dict[str, tuple[int, ...]], pick: str | None) -> str:
+    """The name of the matrix to read, out of those that a file holds."""
+    if not shapes:
+        raise ValueError("it holds no matrix of numbers")
+    if pick in shapes:
+        return pick
+    if pick is None and len(shapes) == 1:
+        return next(iter(shapes))
+    listed = ", ".join(f"{name!r} ({rows}×{columns})" for name, (rows, columns) in shapes.items())
+    if pick is None:
+        raise ValueError(f"it holds {len(shapes)} matrices; choose one with --pick: {listed}")
+    raise ValueError(f"--pick: {unknown('matrix', pick, shapes)}. It holds {listed}")

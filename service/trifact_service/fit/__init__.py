@@ -1,0 +1,1 @@
+"""What `trifact fit` writes, prints and draws."""
