@@ -7,7 +7,6 @@ from trifact.fitting.factors import (
     EXACT,
     Factors,
     code_rows,
-    equalise_repeats,
     probed_error,
     relative_error,
     standard_form,
@@ -15,9 +14,10 @@ from trifact.fitting.factors import (
 from trifact.fitting.inputs import at_unit_scale, entries, require_room
 from trifact.fitting.progress import progress_bar
 from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
+from trifact.fitting.repeats import originals
 from trifact.fitting.sides import learn_side
-from trifact.solver.dictionary import BRIEF, THOROUGH
 from trifact.solver.linear import ROUNDING, Matrix
+from trifact.solver.search import BRIEF, THOROUGH
 from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
 
 # A drop in the spectrum of this size marks a low-rank matrix under noise.
@@ -59,14 +59,18 @@ def factorise(
     if error >= EXACT or len(svd.values) < k:
         # Such codes depend on where their search began. Take those that `code_rows` gives to
         # the same rows later, unless that would lose an exact fit.
+        A, S, B = standard_form(A, S, B)
         recoded_b = code_rows(R.T, S.T, A, sparsity[1])
         recoded_a = code_rows(R, S, recoded_b, sparsity[0])
         recoded_error = relative_error(R, energy, recoded_a @ S, recoded_b)
         if error >= EXACT or recoded_error < EXACT:
             A, B, error = recoded_a, recoded_b, recoded_error
 
-    equalise_repeats(A)
-    equalise_repeats(B)
+    for X in (A, B):
+        # Repeated rows of R have codes that are equal to rounding. Make them equal.
+        firsts = originals(X, ROUNDING)
+        repeats = np.flatnonzero(firsts != np.arange(len(X)))
+        X[repeats] = X[firsts[repeats]]
     A, S, B = standard_form(A, S, B)
     floor = 0.0 if noiseless else relative_error(R, energy, svd.left * svd.values, svd.right)
     return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations)

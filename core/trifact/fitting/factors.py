@@ -82,15 +82,3 @@ def _unit_columns(X: Floats) -> tuple[Floats, Floats]:
     np.divide(X, np.where(norms > 0, scales, 1), out=unit)
     unit += 0.0  # turns -0.0 into 0.0
     return unit, scales
-
-
-def equalise_repeats(X: Floats) -> None:
-    """Make rows that are equal to rounding equal bit for bit, as repeated rows of R deserve."""
-    keys = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
-    order = np.argsort(keys, kind="stable")
-    tolerance = ROUNDING * np.sqrt(row_energies(X))[order]
-    starts = np.diff(keys[order], prepend=-np.inf) > tolerance
-    repeats = np.flatnonzero(~starts)
-    firsts = order[np.flatnonzero(starts)[np.cumsum(starts)[repeats] - 1]]
-    same = np.abs(X[order[repeats]] - X[firsts]).max(axis=1) <= tolerance[repeats]
-    X[order[repeats[same]]] = X[firsts[same]]

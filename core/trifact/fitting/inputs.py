@@ -14,6 +14,7 @@ MAX_COMPONENTS = 2000
 # A and B are held dense: 2 GB of them, and a few times that while they are fitted.
 MAX_FACTOR_ENTRIES = 250_000_000
 MAX_SIDE = 20_000_000
+_COPIED_FREELY = 250_000
 
 
 def float_matrix(R: Any) -> Matrix:
@@ -77,15 +78,22 @@ def require_room(shape: tuple[int, int], k: int) -> None:
 
 
 def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
-    """R / unit, that unit, and ‖R / unit‖², which neither overflows nor vanishes."""
+    """R / unit, that unit, and ‖R / unit‖², which neither overflows nor vanishes.
+
+    Dividing also makes multiples of a 0/1 matrix identical, so that their tied singular values
+    are broken alike. It takes a copy, which a large matrix of ordinary values is spared.
+    """
     values = entries(R)
-    with np.errstate(all="ignore"):
-        energy = float(values @ values)
-    if 1e-60 < energy < 1e60:
-        return R, 1.0, energy
+    if len(values) > _COPIED_FREELY:
+        with np.errstate(all="ignore"):
+            energy = float(values @ values)
+        if 1e-60 < energy < 1e60:
+            return R, 1.0, energy
     require_finite(R)
     unit = float(np.abs(values).max(initial=0))
     if unit < np.finfo(float).tiny:
         raise ValueError("every entry is zero (rank 0), so there is nothing to factorise")
-    scaled, _, energy = at_unit_scale(R / unit)
-    return scaled, unit, energy
+    R = R.copy()
+    values = entries(R)
+    values /= unit
+    return R, unit, float(values @ values)

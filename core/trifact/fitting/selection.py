@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.arrays import Floats, Integers
 from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
-from trifact.fitting.sides import learn_side
-from trifact.solver.dictionary import Budget
-from trifact.solver.linear import Matrix, row_energies, unit_rows
+from trifact.fitting.repeats import originals
+from trifact.fitting.sides import PARALLEL, learn_side
+from trifact.solver.linear import Matrix, row_energies
+from trifact.solver.search import Budget
 from trifact.solver.svd import CompactSVD, oversampled_svd
 
 RANKS_TRIED = (64, 256)
@@ -17,7 +18,7 @@ CLIFF = 1e-3
 # Too large an s still fits exactly, and shows the true one. So a few guesses cover every s.
 DENSITIES_TRIED = (0.17, 0.25, 0.31, 0.9, 0.7, 0.6, 0.54)
 OVERCOMPLETE_SPARSITIES_TRIED = (1, 2, 3, 4, 5)
-GUESS_BUDGET = Budget(langevin=600, overcomplete=100)
+GUESS_BUDGET = Budget(langevin=600, overcomplete=150)
 
 
 class UndeterminedSizes(ValueError):
@@ -101,16 +102,30 @@ def _sparsity(
         tries = tries[:1] + [(k, s) for s in OVERCOMPLETE_SPARSITIES_TRIED if s < rank] + tries[1:]
     tolerance = max(10 * rounding, 1e-8) * np.sqrt(rank / n)
     live = vectors[row_energies(vectors) > tolerance**2]
-    directions = len(np.unique(np.abs(unit_rows(live) @ rng.standard_normal(rank)).round(8)))
+    directions = len(np.unique(originals(live, PARALLEL, any_multiple=True)))
     if directions <= k and len(live) >= 2 * directions:
         return 1
-    for atoms, s in tries:
+
+    def counts(atoms: int, s: int) -> Integers | None:
+        """The nonzeros of each row in an exact fit, if one is found that says anything."""
         # Any rows can serve as atoms, and any atom can be turned to give rank - 1 rows a zero.
-        if (directions - atoms) * (rank - s) < 1.2 * atoms * (rank - 1):
-            continue
+        if s < 1 or (directions - atoms) * (rank - s) < 1.2 * atoms * (rank - 1):
+            return None
         coding = learn_side(vectors, values, atoms, s, rng, GUESS_BUDGET, not rounding)
         X, D = coding.coefficients, coding.dictionary / values
-        if np.abs(vectors - X @ D).max() < tolerance:
-            used = np.abs(X) * np.sqrt(row_energies(D)) > tolerance
-            return int(used.sum(axis=1).max())
+        if np.abs(vectors - X @ D).max() >= tolerance:
+            return None
+        used = (np.abs(X) * np.sqrt(row_energies(D)) > tolerance).sum(axis=1)
+        return used[used > 0]
+
+    for atoms, s in tries:
+        if (used := counts(atoms, s)) is None:
+            continue
+        # With room to spare, a fit may be exact and still mix some atoms. Look for a sparser one.
+        while not given and used.min() < used.max():
+            fewer = (counts(atoms, s) for s in sorted({used.min(), used.max() - 1}))
+            if (sparser := next((found for found in fewer if found is not None), None)) is None:
+                break
+            used = sparser
+        return int(used.max())
     return None

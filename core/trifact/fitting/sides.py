@@ -3,10 +3,14 @@
 import numpy as np
 
 from trifact.arrays import Floats
+from trifact.fitting.repeats import originals
 from trifact.solver import Coding, learn_dictionary
-from trifact.solver.dictionary import Budget
-from trifact.solver.linear import row_energies
+from trifact.solver.linear import row_energies, unit_rows
+from trifact.solver.search import Budget
 from trifact.solver.svd import RANK_FLOOR
+
+# Rows whose directions are this close count as one.
+PARALLEL = 1e-10
 
 
 def learn_side(
@@ -27,19 +31,22 @@ def learn_side(
         coefficients[live] = part.coefficients
         return Coding(coefficients, part.dictionary, part.iterations)
 
-    leverages = row_energies(vectors)
-    if not noiseless or leverages.std() < leverages.mean():
+    if not noiseless:
+        return learn_dictionary(Y, k, s, rng, budget=budget)
+    leverages, firsts = row_energies(vectors), originals(vectors, PARALLEL, any_multiple=True)
+    distinct, copy_of = np.unique(firsts, return_inverse=True)
+    if len(distinct) == len(Y) and leverages.std() < leverages.mean():
         return learn_dictionary(Y, k, s, rng, budget=budget)
 
-    # A few large rows would decide the whitening, so even the rows out. That keeps their
-    # supports, but would magnify the noise of small rows.
-    evened, sizes = vectors, np.ones((len(Y), 1))
+    # A few large or much repeated rows would decide the whitening. So take each direction once,
+    # and even out the sizes: that keeps the supports, but would magnify any noise.
+    evened, basis = vectors[distinct], np.diag(values)
     for _ in range(3):
-        norms = np.sqrt(row_energies(evened))[:, None]
-        evened, sizes = np.linalg.qr(evened / norms)[0], sizes * norms
+        evened, triangle = np.linalg.qr(unit_rows(evened))
+        basis = triangle @ basis
     coding = learn_dictionary(evened, k, s, rng, budget=budget)
-    atoms = coding.dictionary @ (evened.T @ (Y / sizes))
-    lengths = np.sqrt(row_energies(atoms))
-    return Coding(
-        coding.coefficients * sizes * lengths, atoms / lengths[:, None], coding.iterations
-    )
+    atoms = coding.dictionary @ basis
+    stand_ins = (evened @ basis)[copy_of]
+    sizes = np.einsum("ij,ij->i", Y, stand_ins) / row_energies(stand_ins)
+    coefficients = coding.coefficients[copy_of] * sizes[:, None] * np.sqrt(row_energies(atoms))
+    return Coding(coefficients, unit_rows(atoms), coding.iterations)

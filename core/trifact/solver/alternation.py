@@ -12,6 +12,8 @@ SETTLING_STEPS = 10
 OVERSHOOT = 1.3
 # An atom is moved when this many iterations gain less than 5%.
 PATIENCE = 3
+# After this many, the start is given up.
+MAX_IDLE = 40
 
 
 def settle(Y: Floats, start: Candidate, s: int, trace: Trace) -> Candidate:
@@ -30,14 +32,13 @@ def settle(Y: Floats, start: Candidate, s: int, trace: Trace) -> Candidate:
     return Candidate(X, D / scales, misfit)
 
 
-def search_overcomplete(
-    Z: Floats, k: int, s: int, steps: int, rng: np.random.Generator, trace: Trace
+def alternate(
+    Z: Floats, D: Floats, s: int, steps: int, rng: np.random.Generator, trace: Trace
 ) -> Candidate:
-    """The best fit of Z by k atoms within `steps` iterations, from atoms that are rows of Z."""
-    n = len(Z)
-    energies = row_energies(Z)
-    D, support = unit_rows(Z[rng.choice(n, k, replace=False)]), no_atoms(n, s)
-    best, history = Candidate(np.zeros((n, k)), D, 1.0), []
+    """The best fit of Z within `steps` iterations, from the unit atoms D."""
+    n, k = len(Z), len(D)
+    energies, support = row_energies(Z), no_atoms(n, s)
+    best, history, to_beat, idle = Candidate(np.zeros((n, k)), D, 1.0), [], 1.0, 0
     for _ in range(steps):
         codes = _encode_with_retries(Z, energies, D, support, rng)
         X, support = codes.X, codes.support
@@ -47,7 +48,8 @@ def search_overcomplete(
         misfit = float(np.sqrt(errors.sum() / energies.sum()))
         if misfit < best.misfit:
             best = Candidate(X, D, misfit)
-        if misfit < ROUNDING:
+        to_beat, idle = (0.95 * misfit, 0) if misfit < to_beat else (to_beat, idle + 1)
+        if idle == MAX_IDLE or misfit < ROUNDING / 10 or (best.exact and misfit > best.misfit):
             break
 
         # Rows with the wrong atoms have large errors, and must not pull the right atoms away.
@@ -63,13 +65,15 @@ def search_overcomplete(
 def _encode_with_retries(
     Z: Floats, energies: Floats, D: Floats, support: Integers, rng: np.random.Generator
 ) -> Codes:
-    """Improve the last supports, then restart the rows that fit worst from a random atom."""
+    """Improve the last supports, then restart the rows that fit worst from random atoms."""
     correlations, gram = Z @ D.T, D @ D.T
     codes = pursue(correlations, gram, support)
     errors = np.maximum(energies - codes.explained, 0) + ROUNDING * energies.mean()
     rows = rng.choice(len(Z), len(Z) // 2, p=errors / errors.sum())
     start = no_atoms(len(rows), support.shape[1])
     start[:, 0] = rng.integers(len(D), size=len(rows))
+    # Some rows are missed by greedy choice from any one atom, so half of the starts draw two.
+    start[::2, 1:2] = rng.integers(len(D), size=start[::2, 1:2].shape)
     codes.keep_better(rows, pursue(correlations[rows], gram, start))
     return codes
 
@@ -77,11 +81,14 @@ def _encode_with_retries(
 def _move_an_atom(D: Floats, X: Floats, residual: Floats, rng: np.random.Generator) -> None:
     """Split an atom whose rows fit badly, at the cost of one that would be missed little."""
     k = len(D)
-    weights = X * X
-    strain = row_energies(residual) @ weights / (weights.sum(axis=0) + ROUNDING)
+    weights, errors = X * X, row_energies(residual)
+    strain = errors @ weights / (weights.sum(axis=0) + ROUNDING)
     split = np.argmax(strain * rng.uniform(0.7, 1, k))
     overlaps = (D @ D.T - np.eye(k)) ** 2
-    worth = weights.sum(axis=0) * (1 - overlaps.max(axis=1)) * rng.uniform(0.7, 1, k)
+    # An atom is worth the rows that it helps to fit well, unless another atom is nearly the same.
+    shares = np.minimum(weights / (weights.sum(axis=1, keepdims=True) + ROUNDING), 0.1)
+    worth = 1 / (errors + errors.mean()) @ shares
+    worth *= np.minimum(1 - overlaps.max(axis=1), 0.3) * rng.uniform(0.7, 1, k)
     worth[split] = np.inf
     spread = residual * X[:, [split]]
     direction = np.linalg.eigh(spread.T @ spread)[1][:, -1]

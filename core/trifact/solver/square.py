@@ -40,7 +40,8 @@ def polish(Z: Floats, W: Floats, s: int, trace: Trace) -> Candidate:
     # Where the rows are far from sparse, null vectors drift together and the rotation is better.
     X = Z @ rough
     X *= _largest(X, s, scratch)
-    plain = Candidate(X, rough.T, float(np.linalg.norm(Z - X @ rough.T) / total))
+    D = np.linalg.pinv(rough).astype(np.float64)
+    plain = Candidate(X, D, float(np.linalg.norm(Z - X @ D) / total))
     return best if best is not None and best.misfit < plain.misfit else plain
 
 
@@ -64,7 +65,7 @@ def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:
         G = gram - rows.T @ rows if mostly_zero else rows.T @ rows
         # The small ridge leaves alone what these rows do not determine.
         system = G + np.outer(n * w, w)
-        system.flat[:: k + 1] += 1e-12 * n
+        system.flat[:: k + 1] += 1e-13 * n
         _, step, failed = lapack.dposv(system.T, G @ w, lower=True, overwrite_a=True)
         if not failed:
             w -= step
