@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from trifact.arrays import Floats
 from trifact.solver.encoding import encode
-from trifact.solver.linear import ROUNDING, Matrix, row_energies
+from trifact.solver.linear import ROUNDING, Matrix, generic_vectors, row_energies
 
 EXACT = 1e-8
 
@@ -54,7 +54,7 @@ def relative_error(R: Matrix, energy: float, left: Floats, right: Floats) -> flo
 
 def probed_error(R: Matrix, energy: float, left: Floats, right: Floats, probes: int) -> float:
     """The relative error from E ‖M g‖² = ‖M‖² for Gaussian g: rough, but free of cancellation."""
-    vectors = np.random.default_rng(0).standard_normal((probes, len(right)))
+    vectors = generic_vectors(probes, len(right))
     squares = [np.sum((R @ g - left @ (g @ right)) ** 2) for g in vectors]
     return float(np.sqrt(np.mean(squares) / energy))
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from trifact.arrays import Floats, Integers
-from trifact.solver.linear import row_energies
+from trifact.solver.linear import generic_vectors, row_energies
 
 
 def originals(X: Floats, tolerance: float, any_multiple: bool = False) -> Integers:
     """For each row, the first that equals it (or is a multiple of it), to a relative tolerance."""
     norms = np.sqrt(row_energies(X))
     # Rows that are equal are neighbours once they are sorted along a generic direction.
-    keys = X @ np.random.default_rng(0).standard_normal(X.shape[1])
+    keys = X @ generic_vectors(1, X.shape[1])[0]
     scales = np.copysign(np.where(norms > 0, norms, 1), keys) if any_multiple else np.ones(len(X))
     keys, margins = keys / scales, tolerance * norms / np.abs(scales)
     order = np.argsort(keys)

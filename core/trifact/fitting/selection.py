@@ -17,6 +17,8 @@ MAX_SKETCH = 10_000_000
 CLIFF = 1e-3
 # Too large an s still fits exactly, and shows the true one. So a few guesses cover every s.
 DENSITIES_TRIED = (0.17, 0.25, 0.31, 0.9, 0.7, 0.6, 0.54)
+# At small ranks a guess must be closer, and costs little.
+EVERY_S_UP_TO = 24
 OVERCOMPLETE_SPARSITIES_TRIED = (1, 2, 3, 4, 5)
 GUESS_BUDGET = Budget(langevin=600, overcomplete=150)
 
@@ -97,6 +99,7 @@ def _sparsity(
     if rank == 1:
         return 1
     guesses = [min(max(round(density * rank), 1), rank - 1) for density in DENSITIES_TRIED]
+    guesses += range(1, rank) if rank <= EVERY_S_UP_TO else []
     tries = [(rank, s) for s in dict.fromkeys([given] if given else guesses)]
     if k > rank:
         tries = tries[:1] + [(k, s) for s in OVERCOMPLETE_SPARSITIES_TRIED if s < rank] + tries[1:]

@@ -57,7 +57,9 @@ def alternate(
         D = unit_rows(D + OVERSHOOT * solve_gram(weighted.T @ X, weighted.T @ residual))
         history.append(misfit)
         if len(history) > PATIENCE and misfit > 0.95 * history[-PATIENCE - 1]:
-            _move_an_atom(D, X, residual, rng)
+            # A missing atom spoils many rows. A handful of bad rows only need more retries.
+            if errors.sum() ** 2 > errors @ errors * n * s / k / 20:
+                _move_an_atom(D, X, residual, rng)
             history.clear()
     return best
 

@@ -27,6 +27,11 @@ def unit_rows(M: Floats) -> Floats:
     return rows
 
 
+def generic_vectors(count: int, length: int) -> Floats:
+    """Fixed Gaussian rows, from a seed that is unlikely to have drawn the data too."""
+    return np.random.default_rng(0x7A1FAC7).standard_normal((count, length))
+
+
 def solve_gram(gram: Floats, right: Floats) -> Floats:
     """A solution of gram · x = right, the shortest one when the Gram matrix is singular."""
     factor, solution, failed = lapack.dposv(gram, right)

@@ -27,7 +27,7 @@ def read_text(path: Path, options: ReadOptions) -> LabelledMatrix:
     delimiter = _delimiter(text)
     if delimiter == " ":
         text = text.replace("\t", " ")
-    return read_table(_lines(text, delimiter), options, commas_likely=delimiter == ";")
+    return read_table(_lines(text, delimiter), options)
 
 
 def _lines(text: str, delimiter: str) -> Iterator[Line]:

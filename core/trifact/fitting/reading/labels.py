@@ -16,8 +16,7 @@ _NAMES_AN_INDEX = re.compile(r"(.*[ _.])?(id|index|label|name|row|no\.?)|#|unnam
 
 def mostly_text(cells: Sequence[str]) -> bool:
     """One stray word among numbers is a bad entry, not a sign of labels."""
-    words = sum(map(is_text, cells))
-    return words > 0 and words >= sum(map(is_number, cells))
+    return sum(map(is_text, cells)) > sum(map(is_number, cells))
 
 
 def names_an_index(corner: str) -> bool:
@@ -43,12 +42,13 @@ def stands_out(first: Sequence[str], others: Iterator[Sequence[str]]) -> bool:
         return True
     if _integers(line) and line.min() > 2 * np.abs(np.nan_to_num(rest_values)).max():
         return True
-    tests = [(_counts_up, 3), (_ordered, 8), (_different_integers, 8)]
+    # A sign of labels, the shortest line in which it counts, and how common it may be elsewhere.
+    tests = [(_counts_up, 3, 0.5), (_ordered, 8, 0.5), (_different_integers, 6, 0.1)]
     if not _integers(rest_values[~np.isnan(rest_values)]):
-        tests.append((_different_integers, 2))
+        tests.append((_different_integers, 3, 0.1))
     return any(
-        len(line) >= shortest and test(line) and np.mean([test(other) for other in rest]) < 0.1
-        for test, shortest in tests
+        len(line) >= shortest and test(line) and np.mean([test(other) for other in rest]) < share
+        for test, shortest, share in tests
     )
 
 
@@ -70,4 +70,4 @@ def _counts_up(line: Floats) -> bool:
 
 
 def _ordered(line: Floats) -> bool:
-    return bool(np.all(np.diff(line) > 0) or np.all(np.diff(line) < 0))
+    return bool(np.all(np.diff(line) > 0) or (len(line) > 5 and np.all(np.diff(line) < 0)))

@@ -35,24 +35,26 @@ def is_number(cell: str) -> bool:
 
 
 def is_text(cell: str) -> bool:
-    """Neither a number nor one of the usual marks of a missing one."""
-    return cell.lower() not in _MISSING and not is_number(cell)
+    """Not a number, nor one dressed as in "(3.5)" or "12%", nor a mark for a missing one."""
+    return cell.lower() not in _MISSING and not is_number(cell.strip("()%$€£- "))
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]], commas_likely: bool) -> str:
+def decimal_mark(cells: Iterable[tuple[int, str]]) -> str:
     """The mark that the first telling cell uses. Cells come with their line numbers.
 
-    1,234 alone does not tell, and neither does 1.234 in a file that may use decimal commas.
+    1,234 does not tell. Neither does 1.234 beside whole numbers such as 987.
     """
-    doubtful = None
+    doubtful, whole = None, False
     for line, cell in cells:
         if "," in cell or "." in cell:
             marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
             if len(marks) == 1:
                 return marks[0]
-            if marks and doubtful is None and ("," in cell or commas_likely):
+            if marks and (doubtful is None or ("," in cell and "," not in doubtful[1])):
                 doubtful = line, cell
-    if doubtful is None:
+        elif cell != "0":
+            whole = True
+    if doubtful is None or not (whole or "," in doubtful[1]):
         return "."
     raise ValueError(
         f"line {doubtful[0]}: {shown(doubtful[1])} may hold a decimal mark or a thousands "

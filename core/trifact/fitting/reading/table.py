@@ -27,7 +27,7 @@ class Line:
         return [cell for cell in self.cells if cell]
 
 
-def read_table(lines: Iterable[Line], options: ReadOptions, commas_likely: bool) -> LabelledMatrix:
+def read_table(lines: Iterable[Line], options: ReadOptions) -> LabelledMatrix:
     """The matrix in these lines. Whatever could be read in two ways is refused with its cause."""
     table = [line for line in lines if any(line.cells) and not _is_comment(line)]
     titles = _title_lines(table)
@@ -45,8 +45,8 @@ def read_table(lines: Iterable[Line], options: ReadOptions, commas_likely: bool)
     if rows and "" in rows:
         raise ValueError(f"line {body[rows.index('')].number} has no label")
     cells = ((line.number, cell) for line in body for cell in line.cells[skip:])
-    decimal = options.decimal or decimal_mark(cells, commas_likely)
-    values = np.array([_values(line, skip, columns, decimal) for line in body])
+    decimal = options.decimal or decimal_mark(cells)
+    values = np.array([_values(line, skip, columns, decimal, line is body[0]) for line in body])
     _refuse_totals(values, rows, "row")
     _refuse_totals(values.T, columns, "column")
     return LabelledMatrix(values, rows, columns, tuple(notes))
@@ -70,8 +70,11 @@ def _title_lines(table: list[Line]) -> int:
             for below in table[count + 1 : count + 20]
         )
         # Split at spaces, a sentence may have any number of cells.
-        too_long = mostly_text(filled) and len(filled) > width
-        if not (lone or too_long or (above_header and len(filled) < width - 1)):
+        too_long = mostly_text(filled) and len(filled) > max(
+            len(last.cells) for last in table[count + 1 :][-50:]
+        )
+        narrow = len(filled) < (width if line.cells[0] else width - 1)
+        if not (lone or too_long or (above_header and narrow)):
             return count
     return len(table) - 1
 
@@ -85,11 +88,12 @@ def _rectangular(table: list[Line], options: ReadOptions) -> list[Line]:
     first, names = table[0], [line.cells[0] for line in table[1:]]
     # R leaves out the corner cell, so its header is one cell short.
     short = ends[0] == width - 1 and len(first.cells) < len(table[1].cells)
-    if short and options.header is not False and could_be_labels(first.filled):
-        if could_be_labels(names):
-            table, ends = [Line(first.number, ["", *first.cells]), *table[1:]], [width, *ends[1:]]
-    else:
-        width = max(width, ends[0]) if mostly_text(first.filled) else width
+    heads = mostly_text(first.filled) if options.header is None else options.header
+    numbered = options.header is None and mostly_text(names) and not is_text(first.cells[0])
+    if short and ((heads and could_be_labels(names)) or numbered):
+        table = [Line(first.number, ["", *first.cells]), *table[1:]]
+    elif heads:
+        width = max(width, ends[0])
     for line, end in zip(table, ends, strict=True):
         if end > width:
             raise ValueError(f"line {line.number} has {end} cells, where the others have {width}")
@@ -111,9 +115,9 @@ def _find_labels(table: list[Line], options: ReadOptions) -> tuple[bool, bool]:
     corner, *top = table[0].cells
     side = [line.cells[0] for line in table[1:]]
     header, labelled = options.header, options.row_labels
-    if header is None and mostly_text(top):
+    if header is None and mostly_text([corner, *top] if is_number(corner) else top):
         header = True
-    if labelled is None and mostly_text(side):
+    if labelled is None and mostly_text([corner, *side] if is_number(corner) else side):
         labelled = True
 
     if not corner or names_an_index(corner):
@@ -124,14 +128,17 @@ def _find_labels(table: list[Line], options: ReadOptions) -> tuple[bool, bool]:
             return True, True
 
     # What is left are numbers, which may be years or identifiers as well as data.
-    inner_rows = (line.cells[1:] for line in table[1:])
-    if header is None and stands_out(top, inner_rows):
+    skip = 1 if labelled or not is_number(corner) else 0
+    odd_top = stands_out(table[0].cells[skip:], (line.cells[skip:] for line in table[1:]))
+    headed_by_numbers = labelled and all(map(is_number, top)) and could_be_labels(top)
+    if header is None and (odd_top or headed_by_numbers):
         raise ValueError(
-            f"line {table[0].number} ({_start_of(top)}) may be column labels or data; "
+            f"line {table[0].number} ({_start_of(table[0].cells)}) may be column labels or data; "
             "pass --header or --no-header"
         )
-    inner_columns = ([line.cells[j] for line in table[1:]] for j in range(1, len(top) + 1))
-    if labelled is None and stands_out(side, inner_columns):
+    body = table[1:] if header or not is_number(corner) else table
+    columns = ([line.cells[j] for line in body] for j in range(len(top) + 1))
+    if labelled is None and stands_out(next(columns), columns):
         raise ValueError(
             f"the first column ({_start_of(side)}) may be row labels or data; "
             "pass --row-labels or --no-row-labels"
@@ -143,7 +150,7 @@ def _start_of(cells: Sequence[str]) -> str:
     return ", ".join(cell[:20] for cell in cells[:3]) + ", ..."
 
 
-def _values(line: Line, skip: int, columns: list[str] | None, decimal: str) -> Floats:
+def _values(line: Line, skip: int, columns: list[str] | None, decimal: str, first: bool) -> Floats:
     cells = line.cells[skip:]
     try:
         # Several times quicker than `number`, but takes "1_000" too.
@@ -160,6 +167,7 @@ def _values(line: Line, skip: int, columns: list[str] | None, decimal: str) -> F
         raise ValueError(f"{where} is empty; write 0 if that is what it means")
     why = f" with the decimal mark {decimal!r}" if is_number(cells[j]) else ""
     hint = "; if the first column holds labels, pass --row-labels" if j + skip == 0 else ""
+    hint += "; if the first line holds labels, pass --header" if first and not columns else ""
     raise ValueError(f"{where}: {shown(cells[j])} is not a finite number{why}{hint}")
 
 

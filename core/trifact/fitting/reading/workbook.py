@@ -24,7 +24,7 @@ def read_workbook(path: Path, options: ReadOptions) -> LabelledMatrix:
         shapes = {title: _numeric_extent(lines) for title, lines in sheets.items()}
         title = pick_one({t: shape for t, shape in shapes.items() if min(shape) > 1}, options.pick)
     try:
-        matrix = read_table(sheets[title], options, commas_likely=False)
+        matrix = read_table(sheets[title], options)
     except ValueError as error:
         raise ValueError(f"sheet {title!r}: {error}") from None
     return replace(matrix, notes=(f"sheet {title!r}", *matrix.notes))
@@ -40,7 +40,9 @@ def _lines(sheet: Any) -> list[Line]:
 
 def _text(value: object) -> str:
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() else repr(value)
+        text = repr(value).removesuffix(".0")
+        # A fourth decimal leaves no doubt that the point in 1.234 is no thousands separator.
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
     return "" if value is None else str(value).strip().removesuffix(" 00:00:00")
 
 
