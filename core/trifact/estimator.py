@@ -10,9 +10,10 @@ from trifact.arrays import Floats
 from trifact.errors import InputError, shown
 from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import code_rows
-from trifact.fitting.inputs import check_sizes, float_matrix, require_finite
+from trifact.fitting.inputs import check_count, check_sizes, float_matrix, require_finite
 from trifact.fitting.selection import find_sizes
 from trifact.solver.linear import Matrix
+from trifact.solver.search import THOROUGH, Budget
 
 _NAMES = ("n_components", "sparsity")
 
@@ -26,6 +27,8 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         k, the side of S. "auto" takes the rank of a matrix that is exactly low-rank and sparse.
     sparsity : int, pair of int or "auto", default=1
         The most nonzeros in a row of A and in a row of B.
+    max_iter : int, default=6000
+        The steps after which the search for a side of a low-rank matrix gives up.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the search.
     verbose : bool, default=False
@@ -59,21 +62,24 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         n_components: int | Literal["auto"] = 2,
         sparsity: int | tuple[int, int] | Literal["auto"] = 1,
         *,
+        max_iter: int = THOROUGH.langevin,
         random_state: Any = None,
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.sparsity = sparsity
+        self.max_iter = max_iter
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Factorise X: an array, a DataFrame or a SciPy sparse matrix, which stays sparse."""
         k, sparsity = self._sizes()
+        check_count("max_iter", self.max_iter)
         R = self._matrix(X, reset=True)
         rng = _generator(self.random_state)
         k, sparsity = find_sizes(R, k, sparsity, rng.spawn(1)[0], *_NAMES)
-        factors = factorise(R, k, sparsity, rng, bool(self.verbose))
+        factors = factorise(R, k, sparsity, rng, bool(self.verbose), Budget.of(self.max_iter))
         self.A_, self.S_, self.B_ = factors.A, factors.S, factors.B
         self.components_ = factors.S @ factors.B.T
         self.n_components_, self.sparsity_ = k, sparsity
@@ -121,6 +127,8 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         pair = tuple(s) if np.iterable(s) and not isinstance(s, str) else (s, s)
         if len(pair) != 2 or None in pair:
             raise InputError("sparsity", f'must be a number, a pair or "auto", not {shown(s)}')
+        if k is None:
+            raise InputError("n_components", 'must be a number or "auto", not None')
         k = None if isinstance(k, str) and k == "auto" else k
         automatic = isinstance(s, str) and s == "auto"
         check_sizes(k, () if automatic else pair, *_NAMES)

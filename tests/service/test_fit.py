@@ -108,7 +108,7 @@ def test_a_label_is_neither_a_formula_nor_mathematics(table):
 def test_stability_is_reported_and_the_spec_is_ready_to_submit(name):
     result = run(f"noisy.csv -k 5 -s 2 --stability 2 --spec {name}")
     assert "5 of 5 components reach" in result.stdout
-    spec = parse_spec(read_document(Path(name).read_bytes()))
+    spec = parse_spec(read_document(Path(name).read_bytes(), is_json=name.endswith("json")))
     assert spec.kind == "recovery"
     assert spec.parameters["noise"] == pytest.approx(0.1, rel=0.05)
     assert len(plan_experiment(spec).cells) == 1

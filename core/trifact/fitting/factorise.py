@@ -17,7 +17,7 @@ from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import learn_side
 from trifact.solver.linear import ROUNDING, Matrix
-from trifact.solver.search import BRIEF, THOROUGH
+from trifact.solver.search import BRIEF, THOROUGH, Budget
 from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
 
 # A drop in the spectrum of this size marks a low-rank matrix under noise.
@@ -27,7 +27,12 @@ MOVE_WORK = 4e8
 
 
 def factorise(
-    R: Matrix, k: int, sparsity: tuple[int, int], rng: np.random.Generator, progress: bool = False
+    R: Matrix,
+    k: int,
+    sparsity: tuple[int, int],
+    rng: np.random.Generator,
+    progress: bool = False,
+    budget: Budget = THOROUGH,
 ) -> Factors:
     """Fit R ≈ A S Bᵀ. R comes from `float_matrix`, and the sizes have passed `check_sizes`."""
     require_room(R.shape, k)
@@ -37,10 +42,9 @@ def factorise(
     svd, noiseless = sketch.leading(k), len(sketch.values) <= k
     low_rank = noiseless or _stands_above_noise(sketch.values, k)
 
-    codings = []
+    codings, budget = [], budget if low_rank else BRIEF
     with progress_bar("Sparse codes", 2, progress) as bar:
         for vectors, s in zip((svd.left, svd.right), sparsity, strict=True):
-            budget = THOROUGH if low_rank else BRIEF
             codings.append(learn_side(vectors, svd.values, k, s, rng, budget, noiseless))
             bar.update()
     iterations = sum(coding.iterations for coding in codings)

@@ -56,17 +56,21 @@ def require_finite(
     raise ValueError(f"row {row}, column {column}{counted} holds {what}; every entry needs a value")
 
 
-def check_sizes(k: object, sparsities: Sequence[object], k_name: str, s_name: str) -> None:
-    """Check k and the sparsities, any of which may be None, under the names the user knows."""
-    for name, value in [(k_name, k), *((s_name, s) for s in sparsities)]:
-        if value is None:
-            continue
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-            raise InputError(name, f"must be a whole number of at least 1, not {shown(value)}")
-        if name == k_name and int(value) > MAX_COMPONENTS:
-            raise InputError(name, f"{value} is past the limit of {MAX_COMPONENTS}")
-        if isinstance(k, Integral) and int(value) > int(k):
-            raise InputError(name, f"{value} nonzeros do not fit in a row of {k_name} = {k}")
+def check_count(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(name, f"must be a whole number of at least 1, not {shown(value)}")
+
+
+def check_sizes(k: Any, sparsities: Sequence[Any], k_name: str, s_name: str) -> None:
+    """Check k, unless it is None, and the sparsities, under the names that the user knows."""
+    if k is not None:
+        check_count(k_name, k)
+        if k > MAX_COMPONENTS:
+            raise InputError(k_name, f"{k} is past the limit of {MAX_COMPONENTS}")
+    for s in sparsities:
+        check_count(s_name, s)
+        if k is not None and s > k:
+            raise InputError(s_name, f"{s} nonzeros do not fit in a row of {k_name} = {k}")
 
 
 def require_room(shape: tuple[int, int], k: int) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from trifact.arrays import Floats, Integers
-from trifact.solver.linear import ROUNDING, Matrix, row_energies, solve_gram
+from trifact.solver.linear import ROUNDING, Matrix, row_energies, solve_gram, unit_rows
 from trifact.solver.pursuit import largest, pursue
 
 MAX_SWEEPS = 30
@@ -75,15 +75,24 @@ class _Fit:
             before = fit.loss
         return fit
 
-    def moved(self, rng: np.random.Generator) -> "_Fit":
-        """Hand a component of the first side, more likely a weak one, to a badly fitted row."""
+    def moved(self, rng: np.random.Generator, both_sides: bool) -> "_Fit":
+        """Hand a component of the first side, more likely a weak one, to a badly fitted row.
+
+        That cannot help a row which the second side does not span, unless `both_sides` change.
+        """
         side, k = self.first, len(self.S)
         component = np.argmin(row_energies(self.S) * rng.random(k))
         errors = np.maximum(side.energies - side.explained, 0) + ROUNDING * side.energies
-        X = side.X.copy()
-        X[:, component] = 0
-        X[rng.choice(len(X), p=errors / errors.sum()), component] = 1
-        return replace(self, first=replace(side, X=X))
+        A, B, row = (
+            side.X.copy(),
+            self.second.X.copy(),
+            rng.choice(len(errors), p=errors / errors.sum()),
+        )
+        A[:, component] = np.arange(len(A)) == row
+        if both_sides:
+            residual = A[:, component] @ side.R - B @ (side.X[row] @ self.S)
+            B[:, np.argmax(np.abs(self.S[component]))] = unit_rows(residual[None])[0]
+        return _Fit(replace(side, X=A), self.S, replace(self.second, X=B))
 
 
 def refine(
@@ -98,8 +107,8 @@ def refine(
     """Alternate A, S and B, with `moves` (an even number) tries at leaving the local optimum."""
     rows, columns = _Side.start(R, A, sparsity[0]), _Side.start(R.T, B, sparsity[1])
     fit = _Fit(rows, np.zeros((A.shape[1],) * 2), columns).swept(MAX_SWEEPS // 3, tick)
-    for _ in range(moves):
-        tried = fit.moved(rng).swept(SWEEPS_A_MOVE, tick)
+    for move in range(moves):
+        tried = fit.moved(rng, both_sides=move % 5 == 1).swept(SWEEPS_A_MOVE, tick)
         fit = (tried if tried.loss < (1 - 1e-9) * fit.loss else fit).turn()
     fit = fit.swept(MAX_SWEEPS - MAX_SWEEPS // 3, tick)
     return fit.first.X, fit.S, fit.second.X

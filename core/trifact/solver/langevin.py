@@ -14,10 +14,10 @@ from trifact.solver.rotation import Singles, random_rotation
 # Found by search at k = 50. Curvature grows as √k, so they are scaled to other sizes.
 STEP = 0.15
 MOMENTUM = 0.92
-TEMPERATURE_BY_DENSITY = ([0.32, 0.47], [0.06, 0.03])
-SIGNAL_BY_DENSITY = ([0.28, 0.32, 0.47, 0.55], [0.3, 0.43, 0.55, 0.62])
+TEMPERATURE_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47], [0.06, 0.054, 0.048, 0.033])
+SIGNAL_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47, 0.55], [0.3, 0.4, 0.49, 0.56, 0.62])
 # In radians. Beyond it the second-order rotation below is too rough.
-LARGEST_TURN = 0.4
+LARGEST_TURN = 0.7
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ SAMPLING_SWEEPS = 300
 # Steps of a walk between two looks at where it has got to.
 FIRST_ROUND, LONGEST_ROUND = 60, 400
 # The best temperature depends a little on the data, so the rounds take turns.
-WARMTHS = (1.0, 1.0, 0.75, 1.0, 1.25)
+WARMTHS = (1.0, 1.0, 0.85, 1.0, 1.15)
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,13 @@ class Budget:
     langevin: int
     overcomplete: int
 
+    @classmethod
+    def of(cls, iterations: int) -> "Budget":
+        """Both searches then take about as long."""
+        return cls(langevin=iterations, overcomplete=max(iterations // 4, 1))
 
-THOROUGH = Budget(langevin=5000, overcomplete=1500)
+
+THOROUGH = Budget.of(6000)
 # For a matrix far from rank k, where there is no exact answer to wait for.
 BRIEF = Budget(langevin=0, overcomplete=20)
 

@@ -14,7 +14,7 @@ from trifact.solver.linear import ROUNDING, Matrix
 OVERSAMPLING = 6
 MAX_POWER_STEPS = 12
 # Power steps end once no singular value grows by more than this share.
-CONVERGED = 1e-3
+CONVERGED = 3e-4
 # A singular value below this share of the largest is rounding.
 RANK_FLOOR = 1e-13
 

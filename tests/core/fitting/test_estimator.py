@@ -226,6 +226,15 @@ def test_bad_sizes_are_refused_before_the_matrix_is_looked_at(k, s, message):
         fit("not a matrix", k, s)
 
 
+def test_the_search_ends_with_max_iter():
+    R = plant(0, 900, 900, 30, 9).matrix()
+    hurried = SparseTriFactorization(30, 9, max_iter=5, random_state=0).fit(R)
+    assert (hurried.exact_, fit(R, 30, 9).exact_) == (False, True)
+    assert hurried.n_iter_ < 150
+    with pytest.raises(ValueError, match="max_iter"):
+        hurried.set_params(max_iter=0).fit(R)
+
+
 def test_sparse_input_is_never_made_dense():
     R = sparse.random_array((20_000, 10_000), density=2e-4, format="csr", rng=0)
     fit(R[:50], 3, 1)  # loads the kernel, whose memory is not the fit's
