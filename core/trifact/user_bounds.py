@@ -70,8 +70,7 @@ def check_bounds(
     statistics = measure(Instance(sides[0], S, sides[1], key), values)
 
     scope = Scope(as_numbers("bounds", values | {"n": len(A), "m": len(B), "k": k}))
-    scope |= {name: np.array([value], dtype=float) for name, value in statistics.items()}
-    scope[FAILED] = np.array([False])
+    scope |= {**statistics, FAILED: np.False_}
     for here, side in enumerate("ab"):
         magnitudes = np.abs(sides[here].values[sides[here].values != 0])
         low, high = magnitudes.min(), magnitudes.max()
@@ -94,7 +93,7 @@ def check_bounds(
     for check in select_checks("bounds", [checks] if isinstance(checks, str) else checks):
         verdict = check.verdicts(scope)
         observed, bound, *_ = check.tightest(scope)
-        held = None if verdict.undefined[0] or verdict.errors[0] else not verdict.violations[0]
+        held = None if verdict.undefined or verdict.errors else not verdict.violations
         results[check.id] = BoundResult(observed.item(), bound.item(), held, verdict.vacuous.item())
     return results
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from trifact_service.commands import answers, experiments, files, servers
+from trifact_service.commands import answers, experiments, files, fit, servers
 from trifact_service.logs import configure_logs
 from trifact_service.problems import ServiceError
 
@@ -36,6 +36,7 @@ _VERBS: dict[str, list[Callable[..., None]]] = {
         answers.checks,
         answers.statistics,
     ],
+    "Factorise a matrix of your own": [fit.fit],
     "Serve": [servers.serve, servers.scheduler, servers.head, servers.join],
 }
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trifact_service.problems import ServiceError
-from trifact_service.progress import progress_bar
+from trifact_service.progress import follow
 from trifact_service.transport import Transport
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ PathLike = str | os.PathLike[str]
 Checks = str | Iterable[str] | None
 Record = dict[str, Any]
 
-_ACTIVE = ("queued", "running")
 _EXPORT_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}
 
 
@@ -146,26 +145,19 @@ class Experiment:
     def delete(self) -> None:
         self._transport.request("DELETE", self._path)
 
-    def watch(self) -> Iterator[Record]:
-        """The state, a few times a second, until the experiment is no longer queued or running."""
-        began = time.monotonic()
-        while self.refresh().status in _ACTIVE:
-            yield self.state
-            time.sleep(min(0.05 + (time.monotonic() - began) / 50, 0.5))
-        yield self.state
+    @property
+    def is_active(self) -> bool:
+        return self.status in ("queued", "running")
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> "Experiment":
         """Return once it is completed or cancelled. Raises ServiceError if it has failed."""
         began = time.monotonic()
-        with progress_bar(self.state, enabled=progress) as show:
-            for state in self.watch():
-                show(state)
-                if (
-                    timeout is not None
-                    and state["status"] in _ACTIVE
-                    and time.monotonic() - began > timeout
-                ):
-                    raise TimeoutError(f"{self!r} is not done after {timeout:g} s")
+
+        def mind_the_time() -> None:
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError(f"{self!r} is not done after {timeout:g} s")
+
+        follow([self], mind_the_time, show=progress)
         if self.status == "failed":
             raise ServiceError(f"the experiment failed: {self.message}")
         return self

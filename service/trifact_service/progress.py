@@ -1,39 +1,45 @@
-"""A progress bar for an experiment, on standard error or in a notebook."""
+"""Follow experiments to their end, with a progress bar on standard error or in a notebook."""
 
 import sys
+import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trifact_service.client import Experiment
+
+_LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} trials [{elapsed}{postfix}]"
 
 
-@contextmanager
-def progress_bar(
-    first: dict[str, Any], *, enabled: bool = True
-) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yields the function that shows a new state. The speed and the time left are the server's."""
+def follow(
+    experiments: Sequence["Experiment"], meanwhile: Callable[[], None], *, show: bool = True
+) -> None:
+    """Return when none is queued or running. `meanwhile` runs after each look, and may raise."""
     with warnings.catch_warnings(action="ignore"):  # tqdm remarks on a notebook without widgets
         from tqdm.auto import tqdm
 
+    def total(name: str) -> int:
+        return sum(experiment.state[name] for experiment in experiments)
+
+    def remark(active: "list[Experiment]") -> str:
+        if len(active) != 1:
+            return f"{len(active)} experiments left" if active else ""
+        speed, left = active[0].trials_per_second, active[0].seconds_left
+        if active[0].waiting or not speed:
+            return active[0].waiting or ""
+        return f"{speed:,.{0 if speed >= 10 else 2}f}/s, {tqdm.format_interval(left)} left"
+
     interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
-    layout = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} trials [{elapsed}{postfix}]"
     options = {"mininterval": 0.1 if interactive else 5, "miniters": 0, "dynamic_ncols": True}
-    with tqdm(
-        total=first["trials_total"],
-        initial=first["trials_done"],
-        bar_format=layout,
-        disable=not enabled,
-        **options,
-    ) as bar:
-
-        def show(state: dict[str, Any]) -> None:
-            note = state["waiting"] or ""
-            if not note and state["seconds_left"] is not None:
-                speed = state["trials_per_second"]
-                left = tqdm.format_interval(state["seconds_left"])
-                note = f"{speed:,.{0 if speed >= 10 else 2}f}/s, {left} left"
-            bar.total = state["trials_total"]
-            bar.set_postfix_str(note, refresh=False)
-            bar.update(state["trials_done"] - bar.n)
-
-        yield show
+    began, active = time.monotonic(), list(experiments)
+    with tqdm(total=total("trials_total"), bar_format=_LAYOUT, disable=not show, **options) as bar:
+        while True:
+            active = [experiment for experiment in active if experiment.refresh().is_active]
+            bar.total = total("trials_total")
+            bar.set_postfix_str(remark(active), refresh=False)
+            bar.update(total("trials_done") - bar.n)
+            if not active:
+                return
+            meanwhile()
+            time.sleep(min(0.03 + (time.monotonic() - began) / 100, 0.25) * len(active) ** 0.5)

@@ -89,7 +89,7 @@ class Supervisor:
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "trifact_service.child", self._orders["role"]],
             stdin=subprocess.PIPE,
-            stdout=sys.__stderr__,
+            stdout=subprocess.DEVNULL,  # Ray prints there what the scheduler logs more briefly
             env=environment,
             start_new_session=True,
         )

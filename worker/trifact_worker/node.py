@@ -63,7 +63,10 @@ class LocalNode:
                 **ray_parameters,
             )
             is_head = "gcs_address" not in ray_parameters
-            self._node = QuietNode(parameters, head=is_head, shutdown_at_exit=False)
+            try:
+                self._node = QuietNode(parameters, head=is_head, shutdown_at_exit=False)
+            except ray.exceptions.AuthenticationError:
+                raise PermissionError("the Ray head has another TRIFACT_RAY_TOKEN") from None
             if with_driver:
                 ray.init(
                     address=self._node.gcs_address,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from operator import and_, or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +26,10 @@ class Scope(dict[Any, Any]):
         return value
 
     def evaluate(self, formula: str) -> Any:
-        with np.errstate(all="ignore"):
-            return parse_expression(formula).evaluate(self)
+        if (formula,) not in self:
+            with np.errstate(all="ignore"):
+                self[formula,] = parse_expression(formula).evaluate(self)
+        return self[formula,]
 
 
 def statistics_behind(names: Iterable[str]) -> frozenset[str]:
@@ -57,10 +60,12 @@ class Claim:
 
     @classmethod
     def of(cls, comparison: Comparison) -> "Claim":
+        """The observed side is the one that looks more like a measurement, or else the left."""
+
         def likeness(side: Expression) -> tuple[bool, bool, bool]:
             derived = side.bare_name in CONSTANTS
             plain = side.bare_name is not None and not derived
-            return side.bare_name in ANY_STATISTIC, plain, bool(statistics_behind(side.names))
+            return side.bare_name in ANY_STATISTIC, plain, bool(side.names & ANY_STATISTIC.keys())
 
         left, right = comparison.left, comparison.right
         if likeness(right) > likeness(left):
@@ -84,7 +89,7 @@ class Claim:
         if self not in scope:  # `both` checks and corrected twins share their claims
             observed, bound = self.observed.evaluate(scope), self.bound.evaluate(scope)
             excess = observed - bound if self.at_most else bound - observed
-            allowed = np.maximum(RELATIVE_TOLERANCE * np.abs(bound), self._floor(scope, observed))
+            allowed = np.maximum(RELATIVE_TOLERANCE * abs(bound), self._floor(scope, observed))
             scope[self] = Outcome(observed, bound, excess > allowed, np.isfinite(excess))
         outcome: Outcome = scope[self]
         return outcome
@@ -174,34 +179,39 @@ class Check:
         defined = _hold(self.guards, scope)
         has_value = _every(outcome.has_value for outcome in outcomes)
         errors = scope[FAILED]
-        if not (has_value.all() and defined.all()):
+        if np.count_nonzero(~(has_value & defined)):
             errors = errors | _missing(self.guards, scope) | defined & _missing(self.claims, scope)
         judged = ~errors & defined & has_value
-        violated = judged & reduce(np.logical_or, (outcome.violated for outcome in outcomes))
+        violated = judged & reduce(or_, (outcome.violated for outcome in outcomes))
         inside = judged & _hold(self.premises, scope)
         vacuous = judged & _every(claim.vacuous(scope) for claim in self.claims)
         return Verdicts(violated, ~errors & ~judged, errors, inside, violated & inside, vacuous)
 
     @np.errstate(all="ignore")
-    def tightest(self, scope: Scope) -> tuple[Floats, Floats, Flags, Floats]:
+    def tightest(self, scope: Scope) -> list[Any]:
         """For each trial, the claim nearest to failing: observed, bound, at_most and its excess.
 
         The excess is relative, and positive when the observed value is past the bound.
         """
-        size = len(scope[FAILED])
-        table = np.empty((4, len(self.claims), size))
-        for row, claim in enumerate(self.claims):
+        tightest: list[Any] = []
+        for claim in self.claims:
             observed, bound, *_ = claim.outcome(scope)
-            scale = np.maximum(np.maximum(np.abs(observed), np.abs(bound)), 1e-300)
-            excess = (observed - bound) / scale * (1 if claim.at_most else -1)
-            table[0, row], table[1, row] = observed, bound
-            table[2, row], table[3, row] = claim.at_most, excess
-        observed, bound, at_most, excess = table[:, table[3].argmax(axis=0), np.arange(size)]
-        return observed, bound, at_most == 1, excess
+            gap = observed - bound if claim.at_most else bound - observed
+            own = [
+                observed,
+                bound,
+                np.bool_(claim.at_most),
+                gap / (abs(observed) + abs(bound) + 1e-300),
+            ]
+            if tightest:
+                closer = own[3] > tightest[3]
+                own = [np.where(closer, *pair) for pair in zip(own, tightest, strict=True)]
+            tightest = own
+        return tightest
 
 
 def _every(flags: Iterable[Any]) -> Any:
-    return reduce(np.logical_and, flags, np.True_)
+    return reduce(and_, flags, np.True_)
 
 
 def _hold(claims: Iterable[Claim], scope: Scope) -> Any:

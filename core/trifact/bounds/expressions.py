@@ -6,6 +6,7 @@ calls, and every other node is refused.
 
 import ast
 import math
+import operator
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -31,14 +32,14 @@ FUNCTIONS: dict[str, np.ufunc] = {
     "min": np.minimum,
     "sqrt": np.sqrt,
 }
-_OPERATORS: dict[type[ast.AST], np.ufunc] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
 }
 _AT_MOST: dict[type[ast.AST], bool] = {ast.Lt: True, ast.LtE: True, ast.Gt: False, ast.GtE: False}
 
@@ -108,7 +109,7 @@ class _Reader:
         if depth > MAX_DEPTH:
             raise self.mistake(node, f"nested more than {MAX_DEPTH} deep")
         if isinstance(node, ast.Constant) and type(node.value) in (int, float):
-            number = float(repr(node.value))
+            number = np.float64(repr(node.value))
             if not math.isfinite(number):
                 raise self.mistake(node, "the number is too large")
             return lambda _: number
@@ -117,14 +118,17 @@ class _Reader:
             if self.known is not None and name not in self.known:
                 raise self.mistake(node, unknown("name", name, self.known))
             names.add(name)
-            return lambda values: values[name]
+            # NumPy's arithmetic gives NaN or infinity where Python's would raise.
+            return lambda values: np.float64(values[name])
         function, operands = self._operation(node)
         parts = [self._compile(operand, names, depth + 1) for operand in operands]
         if len(parts) == 1:
             return lambda values: function(parts[0](values))
+        if len(parts) == 2:
+            return lambda values: function(parts[0](values), parts[1](values))
         return lambda values: reduce(function, [part(values) for part in parts])
 
-    def _operation(self, node: ast.expr) -> tuple[np.ufunc, list[ast.expr]]:
+    def _operation(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
         match node:
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)], [left, right]

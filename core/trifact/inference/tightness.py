@@ -17,7 +17,9 @@ def tightness(check: Check, scope: Scope) -> dict[str, Any]:
     """Quantiles of observed/bound, and the trial that comes closest to failing or fails worst."""
     verdicts = check.verdicts(scope)
     judged = np.flatnonzero(~(verdicts.undefined | verdicts.errors))
-    observed, bound, at_most, excess = (values[judged] for values in check.tightest(scope))
+    observed, bound, at_most, excess = (
+        np.broadcast_to(values, verdicts.errors.shape)[judged] for values in check.tightest(scope)
+    )
     directions = {claim.at_most for claim in check.claims}
     with np.errstate(all="ignore"):
         ratio = observed / bound
@@ -49,7 +51,8 @@ def failure_statistics(check: Check) -> frozenset[str]:
 def printed_failure(check: Check, scope: Scope, constant: float) -> float:
     """The printed failure probability at C = `constant`, averaged over the trials' own S."""
     scope["C"] = constant
-    return float(np.nanmean(scope.evaluate(check.failure)))
+    with np.errstate(all="ignore"):
+        return float(np.nanmean(parse_expression(check.failure).evaluate(scope)))
 
 
 def constant_at(check: Check, scope: Scope, failure: float) -> float | None:

@@ -44,7 +44,7 @@ def _spectra_in_lanes(grams: Floats, tolerance: float) -> Floats:
     _tridiagonalise(packed, scratch, k)
     traces, order = load(out, 2), splat(k)
     largest = _eigenvalue(scratch, k, order)
-    nullity = _count_below(scratch, k, largest * splat(tolerance) + splat(1e-100))
+    nullity = _count_below(scratch, k, largest * splat(tolerance) + splat(1e-80))
     store(out, 0, order - nullity)
     store(out, 1, _eigenvalue(scratch, k, nullity + splat(1)) * traces)
     store(out, 2, largest * traces)

@@ -20,8 +20,9 @@ class SparseRows:
     @classmethod
     def of(cls, matrix: Floats) -> "SparseRows":
         width = max(1, int(np.count_nonzero(matrix, axis=1).max()))
-        columns = np.ascontiguousarray(np.argsort(matrix == 0, axis=1, kind="stable")[:, :width])
-        return cls(columns, np.take_along_axis(matrix, columns, axis=1), matrix.shape[1])
+        columns, values = np.empty((len(matrix), width), np.int64), np.empty((len(matrix), width))
+        _gather(matrix, columns, values)
+        return cls(columns, values, matrix.shape[1])
 
     @property
     def count(self) -> int:
@@ -36,7 +37,7 @@ class SparseRows:
     @property
     def _suits_blas(self) -> bool:
         # A sparse row costs s² scattered steps and a dense one k² steps that are far cheaper.
-        return self.values.shape[1] > max(4, self.k // 6)
+        return self.values.shape[1] ** 2 > 8 * self.k + self.k**2 / 16
 
     def blocks(self) -> "tuple[SparseRows]":
         return (self,)
@@ -55,6 +56,20 @@ class SparseRows:
         if self._suits_blas:
             return float(np.vecdot(self.dense @ form, self.dense).max())
         return _largest_quadratic_form(self.columns, self.values, form)
+
+
+@njit(cache=True)
+def _gather(matrix: Floats, columns: Integers, values: Floats) -> None:
+    """A row's nonzeros, then as many of its zeros as fill the width."""
+    for i in range(len(matrix)):
+        filled = 0
+        for padding in (False, True):
+            for j in range(matrix.shape[1]):
+                if filled == columns.shape[1]:
+                    break
+                if (matrix[i, j] == 0) == padding:
+                    columns[i, filled], values[i, filled] = j, matrix[i, j]
+                    filled += 1
 
 
 @njit(cache=True)

@@ -41,8 +41,11 @@ class Outline(BaseModel):
     spec: dict[str, Any] = Field(description="With its defaults filled in")
 
 
-class Experiment(Outline):
-    id: str
+class _Identified(BaseModel):
+    id: str  # a base of its own puts it first in the JSON
+
+
+class Experiment(Outline, _Identified):
     name: str
     kind: str
     status: Literal["queued", "running", "completed", "cancelled", "failed"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from trifact_service.client import Client, Experiment
 from trifact_service.problems import Conflict, NotFound, ServiceError
-from trifact_service.progress import progress_bar
+from trifact_service.progress import follow
 
 if TYPE_CHECKING:
     from trifact_service.supervisor import Supervisor
@@ -56,26 +56,12 @@ class Connection:
     def wait(self, experiments: Sequence[Experiment]) -> None:
         """Show one bar for all of them. An interruption loses no stored trial."""
 
-        def together() -> dict[str, Any]:
-            states = [experiment.state for experiment in experiments]
-            active = [state for state in states if state["status"] in ("queued", "running")]
-            totals = {
-                name: sum(state[name] for state in states)
-                for name in ("trials_done", "trials_total")
-            }
-            slowest = max(active or states, key=lambda state: state["seconds_left"] or 0)
-            return slowest | totals | ({"seconds_left": None} if len(states) > 1 else {})
+        def mind_the_scheduler() -> None:
+            if self.scheduler and self.scheduler.failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
+                raise ServiceError("the scheduler keeps failing, for the reason above")
 
         try:
-            with progress_bar(together()) as show:
-                for experiment in experiments:
-                    for _ in experiment.watch():
-                        show(together())
-                        if (
-                            self.scheduler
-                            and self.scheduler.failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP
-                        ):
-                            raise ServiceError("the scheduler keeps failing, for the reason above")
+            follow(experiments, mind_the_scheduler)
         except KeyboardInterrupt:
             fate = "The trials so far are kept" if self.scheduler else "The server carries on"
             print(f"Interrupted. {fate}; the same command picks up from there.", file=sys.stderr)

@@ -133,12 +133,12 @@ def _correlations(replays: list[Replay], point: Point) -> Drawing:
             upper.hist(
                 product[chosen] / (rho or 1),
                 80,
-                (0, product.max(initial=1e-300) / (rho or 1)),
+                range=(0, product.max(initial=1e-300) / (rho or 1)),
                 color=colour,
                 alpha=0.75,
                 label=label,
             )
-            lower.hist(score[chosen & (product > rho)], 100, (0, 1), color=colour, alpha=0.75)
+            lower.hist(score[chosen & (product > rho)], 100, range=(0, 1), color=colour, alpha=0.75)
         upper.axvline(1, color="black", ls="--", lw=1, label="threshold")
         lower.axvline(replay.member.cell.parameters["rho_p"], color="black", ls="--", lw=1)
         upper.set_xlabel("|inner product| / ρ")

@@ -53,3 +53,8 @@ def describe_names() -> list[dict[str, Any]]:
         *(entry(name, "parameter", meaning(name)) for name in parameters),
         *(entry(name, "constant", item.meaning, item.formula) for name, item in CONSTANTS.items()),
     ]
+
+
+def is_representative(check: dict[str, Any]) -> bool:
+    """Side b, and the parts of a `both`, say nothing new to a reader."""
+    return not {"b", "lower", "upper"} & set(check["id"].split("."))

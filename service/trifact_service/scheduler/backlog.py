@@ -1,7 +1,7 @@
 """What is left to run, and whose turn it is. All of this can be rebuilt from the database."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from trifact.cells import Cell
@@ -21,6 +21,7 @@ class CellWork:
     stored: int
     dispatched: int
     seconds_per_trial: float
+    is_timed: bool = False
     wanted_by: set[str] = field(default_factory=set)
     arrived: dict[int, TrialBlock] = field(default_factory=dict)
     retries: dict[int, TrialBlock | None] = field(default_factory=dict)
@@ -92,6 +93,7 @@ class _Demand:
     revision: int
     wanted: dict[int, int]  # by cell id
     turns: deque[CellWork]
+    slowness: float = 10  # time taken over time guessed; it starts high, so first batches are small
 
 
 class Backlog:
@@ -161,6 +163,8 @@ class Backlog:
         seconds, room = BATCH_SECONDS, MAX_BATCH_TRIALS
         for _ in range(len(demand.turns)):
             work = demand.turns[0]
+            if not work.is_timed:
+                work.seconds_per_trial = demand.slowness * work.cell.rough_seconds
             affordable = min(int(seconds / work.seconds_per_trial), room)
             if pieces and affordable < 1:
                 break
@@ -178,6 +182,15 @@ class Backlog:
             if lacking > 0:
                 demand.turns.append(work)
         return tuple(pieces)
+
+    def learn_speed(self, batch: Batch, seconds: Sequence[float]) -> None:
+        guessed = 0.0
+        for piece, taken in zip(batch.pieces, seconds, strict=True):
+            count = piece.stop - piece.start
+            piece.work.seconds_per_trial, piece.work.is_timed = max(taken / count, 1e-6), True
+            guessed += count * piece.work.cell.rough_seconds
+        if demand := self.demands.get(batch.experiment):
+            demand.slowness = max(sum(seconds) / guessed, 0.01)
 
     def receive(self, piece: Piece, block: TrialBlock) -> None:
         if not piece.is_needed:

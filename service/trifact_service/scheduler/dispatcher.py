@@ -73,8 +73,8 @@ class Dispatcher:
             elif isinstance(result, Failure):
                 self._failed(flight, result)
             elif flight.batch:
-                for piece, (block, seconds) in zip(flight.batch.pieces, result, strict=True):
-                    piece.work.seconds_per_trial = max(seconds / len(block.values), 1e-6)
+                self._backlog.learn_speed(flight.batch, [seconds for _, seconds in result])
+                for piece, (block, _) in zip(flight.batch.pieces, result, strict=True):
                     self._backlog.receive(piece, block)
 
     def dispatch(self) -> None:
@@ -127,10 +127,9 @@ class Dispatcher:
             elif batch and batch.is_needed and not flight.overdue and now > flight.deadline:
                 self._repeat(flight, "it is overdue")
                 flight.overdue = True
-                for piece in batch.pieces:  # if it is merely slow, the copy gets longer
-                    piece.work.seconds_per_trial = max(
-                        piece.work.seconds_per_trial, (now - flight.began) / batch.trials
-                    )
+                # If it is merely slow, its copy is given longer.
+                taken = [now - flight.began] * len(batch.pieces)
+                self._backlog.learn_speed(batch, taken)
             elif (
                 batch
                 and not flight.is_probe

@@ -15,7 +15,7 @@ from trifact_service.api.queries import CurrentArchive
 from trifact_service.formatting import HIGH_RATES, setting_text
 from trifact_service.problems import NotFound
 from trifact_service.report.specs import PRESETS
-from trifact_service.results.catalogue import describe_checks, describe_names
+from trifact_service.results.catalogue import describe_checks, describe_names, is_representative
 from trifact_service.web.templating import render
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
@@ -61,7 +61,10 @@ def catalogue() -> str:
     def statement(entry: dict[str, Any]) -> str:
         return str(entry["id"].partition(".")[0])
 
-    statements = [(name, list(entries)) for name, entries in groupby(describe_checks(), statement)]
+    statements = [
+        (name, list(entries))
+        for name, entries in groupby(filter(is_representative, describe_checks()), statement)
+    ]
     return render(
         "catalogue.html", statements=statements, names=describe_names(), high_rates=HIGH_RATES
     )

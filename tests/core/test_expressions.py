@@ -1,0 +1,87 @@
+import math
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from trifact.bounds.checks import Scope
+from trifact.bounds.latex import formula_latex
+from trifact.bounds.selection import select_checks, select_one
+from trifact.errors import InputError
+
+
+def ids(*wanted):
+    return [check.id for check in select_checks("bounds", wanted)]
+
+
+def test_a_full_id_selects_itself_and_a_prefix_whole_segments():
+    assert ids("lemma15.b") == ["lemma15.b"]
+    assert ids("theorem21.norm", "theorem21.norm.a") == ["theorem21.norm.a", "theorem21.norm.b"]
+    assert len(ids("lemma15")) == 4
+    with pytest.raises(InputError, match="unknown check 'lemma1'"):
+        ids("lemma1")
+    with pytest.raises(InputError, match="needs `kind: recovery`"):
+        ids("theorem19")
+
+
+def test_arithmetic_follows_the_usual_rules():
+    value = Scope(n=3.0, k=2.0).evaluate(
+        "-n**2 + max(1, k, 0.5) / 4 * abs(1 - n) - log(exp(sqrt(k)))"
+    )
+    assert value == pytest.approx(-9 + 1 - math.sqrt(2))
+
+
+def test_the_statistic_is_the_observed_side_however_it_is_written():
+    (claim,) = select_one("bounds", "0.8 * sqrt(n * s_a / k) ≤ sigma_min_a").claims
+    assert (claim.observed.text, claim.at_most) == ("sigma_min_a", False)
+
+
+def test_a_huge_power_has_no_value_and_takes_no_time():
+    scope = Scope(l_s=np.ones(2), failed=np.zeros(2, dtype=bool))
+    assert select_one("bounds", "l_s <= 9**9**9**9").verdicts(scope).undefined.all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("l_s >= 2 * sigma_mn_a", "the nearest is 'sigma_min_a', at column 12: l_s >= 2 * ▶sigma"),
+        ("l_s >= sqr(n)", "unknown function 'sqr'; the nearest is 'sqrt'"),
+        ("l_s >= n^2", "write a power with **"),
+        ("l_s >= (1 + n", "at column 8"),
+        ("l_s == 1", "expected an inequality"),
+        ("l_s >= min(1)", "two or more arguments"),
+        ("l_s >= n.real", "only numbers, names"),
+        ("l_s >= __import__('os').getpid()", "only numbers, names"),
+        ("l_s >= [1][0]", "only numbers, names"),
+        ("l_s >= 1e999", "too large"),
+        ("n >= 5", "mentions no statistic"),
+        ("residual <= 1", "unknown name 'residual'"),
+        ("l_s >= " + "-" * 60 + "1", "nested more than"),
+        ("l_s >= " + "1 + " * 200 + "1", "longer than 500"),
+    ],
+)
+def test_a_mistake_is_pointed_at(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        select_one("bounds", text)
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"<>()*/-,.1é\0'", "l_s", "<=", "min", " and ", "lambda:"]), max_size=12
+    )
+)
+def test_any_text_is_either_a_working_check_or_refused(pieces):
+    try:
+        check = select_one("bounds", "l_s <= " + "".join(pieces))
+    except InputError:
+        return
+    assert check.verdicts(
+        Scope(l_s=np.ones(3), failed=np.zeros(3, dtype=bool))
+    ).violations.shape == (3,)
+
+
+def test_typesetting_keeps_the_brackets_that_matter():
+    expected = r"\frac{{\left(n - \left(m - 1\right)\right)}^{2}}{k}\, \sqrt{\Delta}"
+    assert formula_latex("(n - (m - 1))**2 / k * sqrt(delta)") == expected

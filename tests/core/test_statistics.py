@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.core import reference
+from trifact.bounds.statistics import STATISTICS
+from trifact.cells import Cell
+from trifact.measure.spectra import gram_spectra
+from trifact.trials import matrices, replay
+
+SETTINGS = {
+    "section 6.2": {"n": 1500, "m": 1200, "k": 50},
+    "d < k": {"rank": 5},
+    "rank 1": {"rank": 1},
+    "unequal sides": {"s_a": 2, "s_b": 10, "amp_min_b": 0.01, "amp_max_b": 30.0},
+    "s = 1": {"s": 1},
+    "s = k": {"s": 12},
+    "n < k": {"n": 7},
+    "n, m and d < k": {"n": 7, "m": 5, "rank": 6},
+    "an unused column": {"n": 14, "s": 1},
+    "one row": {"n": 1},
+    "k = 1": {"k": 1, "s": 1},
+    "ill-conditioned S": {"perturbation": 1e4, "k": 60},
+    "more sampled rows than k": {"rows": 70, "pairs": 300},
+    "tiny amplitudes": {"amp_min": 1e-12, "amp_max": 2e-12},
+    "streamed rows": {"n": 200_000, "m": 12, "k": 4},
+    "k past the lanes": {"n": 450, "m": 430, "k": 410, "s": 9},
+}
+
+
+def assert_matches_the_dense_route(cell, index):
+    found, details = replay(cell, index)
+    arrays = matrices(cell, index)
+    literal = reference.statistics(arrays["A"], arrays["S"], arrays["B"], details)
+    assert literal.keys() == STATISTICS["bounds"].keys()
+    for name, value in literal.items():
+        is_angle = "coherence" in name or "angle" in name
+        scale = 1 if is_angle else literal[name.replace("_min", "_max")]
+        assert abs(found[name] - value) <= 1e-9 * scale, name
+
+
+@pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
+def test_every_statistic_matches_the_dense_route(setting):
+    cell = Cell.of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting)
+    for index in range(1 if cell.parameters["n"] > 400 else 4):
+        assert_matches_the_dense_route(cell, index)
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_any_small_setting_matches_the_dense_route(data):
+    k = data.draw(st.integers(1, 14))
+    setting = {name: data.draw(st.integers(1, k)) for name in ("s_a", "s_b")}
+    setting |= {name: data.draw(st.integers(1, 40)) for name in ("n", "m", "rows")}
+    setting |= {"k": k, "rank": data.draw(st.none() | st.integers(1, k))}
+    assert_matches_the_dense_route(Cell.of("bounds", 1, setting), 0)
+
+
+@pytest.mark.parametrize("setting", [{}, {"rank": 4}, {"n": 6}])
+def test_the_auxiliary_matrices_are_those_of_definition_5(setting):
+    found = matrices(Cell.of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting), 0)
+    literal = reference.auxiliary(found["A"], found["S"], found["B"])
+    signs = np.sign(np.sum(found["Y_U"] * literal.Y_U, axis=0))  # singular vectors have either
+    for name in ("X_A", "X_B", "S_tilde", "Y_U", "Y_V", "D_A", "D_B"):
+        expected = getattr(literal, name) * (signs if name[0] in "YD" else 1)
+        np.testing.assert_allclose(found[name], expected, atol=1e-10 * np.abs(expected).max())
+    np.testing.assert_allclose(
+        found["X_A"] @ found["S_tilde"] @ found["X_B"].T, literal.R, atol=1e-10
+    )
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 9, 50])
+def test_spectra_of_awkward_matrices(k):
+    rng = np.random.default_rng(k)
+    thin, wide = rng.standard_normal((k, max(1, k // 3))), rng.standard_normal((k, 3 * k))
+    blocks = np.diag(np.arange(k) % 3 + 1.0)
+    grams = [np.eye(k), blocks, np.ones((k, k)), thin @ thin.T, wide @ wide.T]
+    grams += [1e-200 * grams[-1], 1e200 * grams[-1], np.zeros((k, k))]
+    for gram, (rank, smallest, largest) in zip(grams, gram_spectra(np.array(grams)), strict=True):
+        values = np.linalg.eigvalsh(gram)
+        assert rank == np.sum(values > 1e-12 * values[-1])
+        assert largest == pytest.approx(values[-1], rel=1e-13, abs=0)
+        assert smallest == pytest.approx(values[-int(rank)], rel=1e-11, abs=0)

@@ -1,0 +1,31 @@
+"""What an undisturbed run gives, to compare with what is stored."""
+
+import numpy as np
+
+from trifact.bounds.statistics import STATISTICS
+from trifact.inference.tally import COUNTS, tally
+from trifact.parameters import as_numbers
+from trifact.spec import parse_spec, plan_experiment
+from trifact.trials import run_trials
+
+TINY = {"n": 60, "m": 50, "k": 6, "s": 2}
+
+
+def assert_undisturbed(experiment):
+    """Every trial once, bit for bit, and counts that are those of the trials."""
+    assert experiment.refresh().status == "completed"
+    plan = plan_experiment(parse_spec(experiment.spec))
+    names, stored = list(STATISTICS[plan.spec.kind]), experiment.trials()
+    assert len(stored) == experiment.trials_done == plan.trials_total
+    expected = []
+    for position, planned in enumerate(plan.cells):
+        block, rows = (
+            run_trials(planned.cell, 0, plan.spec.trials),
+            stored[stored["cell"] == position],
+        )
+        assert rows["index"].tolist() == list(range(plan.spec.trials))
+        np.testing.assert_array_equal(rows[names].to_numpy(dtype=float), block.values)
+        for point in planned.points:
+            numbers = as_numbers(plan.spec.kind, planned.cell.parameters | point)
+            expected += tally(plan.checks, [(numbers, block.columns())])[0, :, :5].tolist()
+    assert experiment.violation_rates()[list(COUNTS[:5])].to_numpy().tolist() == expected

@@ -1,0 +1,28 @@
+"""Loaded by Python at start-up, in processes that a test has asked to misbehave.
+
+`delay` slows each trial. `raises` and `kills` are trial indices, which fail for as long as the
+file `while_exists` does. `engine` is the version that the node claims.
+"""
+
+import json
+import os
+import signal
+import sys
+import time
+
+if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys.orig_argv[:2]):
+    from trifact import cells
+    from trifact.model.generator import Generator
+
+    faults, draw = json.loads(os.environ["SABOTAGE"]), Generator.draw
+    cells.ENGINE_VERSION = faults.get("engine", cells.ENGINE_VERSION)
+
+    def faulty_draw(self, index):
+        time.sleep(faults.get("delay", 0))
+        if index == faults.get("raises") and os.path.exists(faults["while_exists"]):
+            raise ZeroDivisionError("sabotaged")
+        if index == faults.get("kills") and os.path.exists(faults["while_exists"]):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return draw(self, index)
+
+    Generator.draw = faulty_draw
