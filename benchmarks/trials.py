@@ -1,0 +1,119 @@
+"""The library: one trial with every check, against the dense route and against plain NumPy."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import trifact
+from benchmarks import plain_numpy
+from benchmarks.table import Line
+from benchmarks.timing import race
+from tests.core import reference
+from trifact.bounds.catalogue import CATALOGUE
+from trifact.cells import Cell
+from trifact.inference.tally import tally
+from trifact.parameters import as_numbers
+from trifact.trials import run_trials
+
+OTHER_SETTINGS: list[dict[str, int]] = [
+    {"n": 100, "m": 100, "k": 5},
+    {"n": 100_000, "m": 100_000, "k": 5},
+    {"s": 1},
+    {"s": 9},
+    {"s": 50},
+    {"rank": 10},
+    {"n": 15_000, "m": 12_000},
+    {"n": 10**6, "m": 10**6},
+    {"n": 4000, "m": 4000, "k": 200},
+    {"n": 4000, "m": 4000, "k": 200, "s": 200},
+    {"n": 10_000, "m": 10_000, "k": 1000},
+]
+
+
+def ours(cell: Cell, count: int) -> Callable[[], Any]:
+    checks, numbers = (
+        list(CATALOGUE["bounds"].values()),
+        as_numbers("bounds", cell.parameters | {"delta": 0.1}),
+    )
+    return lambda: tally(checks, [(numbers, run_trials(cell, 0, count).columns())])
+
+
+def theirs(statistics: Callable[..., Any], cell: Cell, count: int) -> Callable[[], Any]:
+    """The baselines draw and measure. They are spared the checks."""
+    rng, p = np.random.default_rng(0), cell.parameters
+    return lambda: [
+        statistics(*plain_numpy.draw(rng, p), plain_numpy.sample(rng, p)) for _ in range(count)
+    ]
+
+
+def measure() -> Iterator[Line]:
+    cell, rng = Cell.of("bounds", 0, {}), np.random.default_rng(0)
+    inputs = (*plain_numpy.draw(rng, cell.parameters), plain_numpy.sample(rng, cell.parameters))
+    plain, literal = plain_numpy.statistics(*inputs), reference.statistics(*inputs)
+    np.testing.assert_allclose([plain[name] for name in literal], list(literal.values()), atol=1e-9)
+
+    rivals = {
+        "dense SVD of R": (theirs(reference.statistics, cell, 1), 1),
+        "plain NumPy": (theirs(plain_numpy.statistics, cell, 200), 200),
+    }
+    timed = race({"ours": ours(cell, 1000)} | {name: call for name, (call, _) in rivals.items()}, 7)
+    for name, (_, count) in rivals.items():
+        yield Line("trial at §6.2", timed["ours"].seconds / 1000, name, timed[name].seconds / count)
+
+    for setting in OTHER_SETTINGS:
+        cell = Cell.of("bounds", 0, setting)
+        count = max(1, min(int(0.2 / cell.rough_seconds), 1000))
+        timed = race(
+            {"ours": ours(cell, count), "plain": theirs(plain_numpy.statistics, cell, count)}, 3
+        )
+        label = ", ".join(f"{name}={value:,}" for name, value in setting.items())
+        yield Line(
+            f"trial, {label}",
+            timed["ours"].seconds / count,
+            "plain NumPy",
+            timed["plain"].seconds / count,
+        )
+
+    timed = race(
+        {
+            "ours": lambda: trifact.check_bounds(*inputs[:3]),
+            "plain": lambda: plain_numpy.statistics(*inputs),
+        },
+        21,
+    )
+    yield Line(
+        "check_bounds at §6.2",
+        timed["ours"].seconds,
+        "plain NumPy, no checks",
+        timed["plain"].seconds,
+    )
+
+    sizes = {n: ours(Cell.of("bounds", 0, {"n": n, "m": n}), 1) for n in (10**6, 10**7)}
+    timed = race({str(n): call for n, call in sizes.items()}, 3)
+    yield Line(
+        "trial, n=m=10⁷",
+        timed["10000000"].seconds,
+        "10 × n=m=10⁶",
+        10 * timed["1000000"].seconds,
+        is_floor=True,
+    )
+    yield Line(
+        "peak memory, n=m=10⁷",
+        _peak_megabytes(10**7),
+        "n=m=100",
+        _peak_megabytes(100),
+        "MB",
+        is_floor=True,
+    )
+
+
+def _peak_megabytes(n: int) -> float:
+    code = (
+        "from trifact.cells import Cell; from trifact.trials import run_trials;"
+        f"assert not run_trials(Cell.of('bounds', 0, dict(n={n}, m={n})), 0, 1).errors;"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", code])) / 1024
