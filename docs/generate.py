@@ -1,0 +1,92 @@
+"""Write the page on the bounds, and the spec's table of parameters, from the declarations."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+
+from trifact.parameters import KINDS, PARAMETERS, SHORTHANDS
+from trifact_service.formatting import HIGH_RATES
+from trifact_service.results.catalogue import describe_checks, describe_names, is_representative
+
+DOCS = Path(__file__).parent
+
+_INTRODUCTION = f"""\
+# The bounds
+
+<!-- Written by `make docs` from core/trifact/bounds. Edit the declarations there. -->
+
+Each formula is typeset from the text that is evaluated. {HIGH_RATES}
+
+An id is `statement[.part].side[.corrected]`. Side `a` is shown; side `b` swaps A with B, U with V
+and n with m. The side is the subscript of the matrix in the paper, and Y_U is `a`. A `both` check
+also has the parts `lower` and `upper`, but the paper's probabilities speak of `both`.
+[Departures from the paper](departures.md) explains the corrected twins.
+"""
+
+
+def _math(formulas: list[str]) -> str:
+    return "".join(f"\n```math\n{formula}\n```\n" for formula in formulas)
+
+
+def _cell(latex: str) -> str:
+    return "$`" + latex.replace(r"\|", r"\Vert ").replace("|", r"\vert ") + "`$"
+
+
+def bounds_page() -> str:
+    page = _INTRODUCTION
+    for kind, entries in groupby(
+        filter(is_representative, describe_checks()), lambda entry: entry["kind"]
+    ):
+        page += f"\n## Kind `{kind}`\n"
+        for entry in entries:
+            page += f"\n### `{entry['id']}`\n\n{entry['title']} ({entry['equation']})."
+            page += (f" {entry['note']}" if entry["note"] else "") + "\n" + _math(entry["latex"])
+            if entry["defined_where"]:
+                page += (
+                    f"\nIt has a value where {' and '.join(map(_cell, entry['defined_where']))}.\n"
+                )
+            if entry["conditions"]:
+                page += "\n<details><summary>Sufficient conditions</summary>\n"
+                page += f"{_math(entry['conditions'])}\n</details>\n"
+            if entry["failure_probability"]:
+                page += (
+                    f"\nPrinted probability of failure: {_cell(entry['failure_probability'])}.\n"
+                )
+    names = [entry for entry in describe_names() if not entry["name"].endswith("_b")]
+    page += (
+        "\n## Statistics\n\nEach trial stores those of its kind. "
+        "A name in `_a` has a twin in `_b`.\n"
+    )
+    page += "\n| name | symbol | meaning | kinds |\n|---|---|---|---|\n"
+    for entry in (entry for entry in names if entry["role"] == "statistic"):
+        page += (
+            f"| `{entry['name']}` | {_cell(entry['symbol'])} | {entry['meaning']} "
+            f"| {', '.join(entry['kinds'])} |\n"
+        )
+    page += "\n## Constants\n\n| name | definition | meaning |\n|---|---|---|\n"
+    for entry in (entry for entry in names if entry["role"] == "constant"):
+        page += (
+            f"| `{entry['name']}` | {_cell(entry['symbol'] + ' = ' + entry['latex'])} "
+            f"| {entry['meaning']} |\n"
+        )
+    return page
+
+
+def spec_page() -> str:
+    table = (
+        "| parameter | group | default | meaning | allowed | kinds |\n|---|---|---|---|---|---|\n"
+    )
+    for name, p in PARAMETERS.items():
+        if name[:-2] not in SHORTHANDS:
+            kinds = "all" if p.kinds == KINDS else ", ".join(p.kinds)
+            default = "unset" if p.default is None else p.default
+            table += f"| `{name}` | {p.group} | {default} | {p.meaning} | {p.allowed} | {kinds} |\n"
+    text = (DOCS / "spec.md").read_text(encoding="utf-8")
+    return re.sub(r"(?m)^\| parameter \|.*\n(\|.*\n)*", lambda _: table, text)
+
+
+PAGES = {"bounds.md": bounds_page, "spec.md": spec_page}
+
+if __name__ == "__main__":
+    for file, write in PAGES.items():
+        (DOCS / file).write_text(write(), encoding="utf-8")
