@@ -55,6 +55,7 @@ for panel, verbs in _VERBS.items():
 
 def main() -> None:
     configure_logs(logging.WARNING)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for an ASCII terminal
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, and clean up
     try:
         app()

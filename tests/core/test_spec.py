@@ -47,6 +47,7 @@ def test_numbers_are_numbers_however_they_are_written():
             "{trials: 7, checks: [lemma9], parameters: {s_a: 3.0, amp_min: 1, delta: 0.3}}",
         ),
         ("{}", "parameters: {method: paper, iterations: 5, noise: 0}"),
+        ("{}", "name:\nparameters:\n"),
         ("parameters: {s: 4, s_b: 2}", "parameters: {s_b: 2, s_a: 4}"),
         ("parameters: {rank: 5}", "parameters: {rank: 5, perturbation: [0.1, 0.7]}"),
         (

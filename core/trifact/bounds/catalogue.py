@@ -208,7 +208,7 @@ _RECOVERY = [
         "x_error_relative_b <= 1e-8; d_error_max_a <= 1e-8; d_error_max_b <= 1e-8; "
         "s_error_relative <= 1e-8",
         defined=_NOISELESS,
-        note="The Lasso of `method: paper` shrinks every coefficient, so that method is never "
+        note="The paper's Lasso shrinks every coefficient, so the method paper is never "
         "exact. recovery.approximate is its fair test.",
     ),
     Check(

@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from trifact.arrays import Floats
 
+Singles = NDArray[np.float32]
+
 STEPS = 30
 PENALTY_SHARE = 0.1  # λ as a share of a row's largest correlation with an atom
-_ENTRIES_IN_CACHE = 2**13
+_ENTRIES_IN_CACHE = 2**15
 
 
 def fista_code(Y: Floats, D: Floats, s: int) -> Floats:
@@ -17,18 +20,21 @@ def fista_code(Y: Floats, D: Floats, s: int) -> Floats:
     gram = D @ D.T
     lipschitz = np.linalg.eigvalsh(gram)[-1]
     pull = Y @ (D.T / lipschitz)
-    return _iterate(
-        np.eye(len(D)) - gram / lipschitz, pull, s, max(64, _ENTRIES_IN_CACHE // len(D))
-    )
+    # Single precision halves the time, and its rounding is far below the Lasso's shrinkage.
+    scale, contraction = np.abs(pull).max() or 1.0, np.eye(len(D)) - gram / lipschitz
+    singles = contraction.astype(np.float32), (pull / scale).astype(np.float32)
+    codes = _iterate(*singles, max(64, _ENTRIES_IN_CACHE // len(D)))
+    return scale * _keep_largest(codes, s).astype(np.float64)
 
 
 @njit(cache=True)
-def _iterate(contraction: Floats, pull: Floats, s: int, block: int) -> Floats:
+def _iterate(contraction: Singles, pull: Singles, block: int) -> Singles:
     n, k = pull.shape
-    codes = np.zeros((n, k))
+    codes = np.zeros_like(pull)
     for start in range(0, n, block):
         rows = min(block, n - start)
-        ahead, moved, shrink = np.zeros((rows, k)), np.zeros((rows, k)), np.empty((rows, k))
+        work = np.zeros((3, rows, k), dtype=np.float32)
+        ahead, moved, shrink = work[0], work[1], work[2]
         for i in range(rows):
             largest = 0.0
             for j in range(k):
@@ -40,15 +46,20 @@ def _iterate(contraction: Floats, pull: Floats, s: int, block: int) -> Floats:
             if step:
                 np.dot(ahead, contraction, moved)
             following = (1 + math.sqrt(1 + 4 * t * t)) / 2
-            _shrink(moved.ravel(), offset, shrink.ravel(), (t - 1) / following, x, ahead.ravel())
+            momentum = np.float32((t - 1) / following)
+            _shrink(moved.ravel(), offset, shrink.ravel(), momentum, x, ahead.ravel())
             t = following
-    _keep_largest(codes, s)
     return codes
 
 
 @njit(cache=True)
 def _shrink(
-    moved: Floats, offset: Floats, shrink: Floats, momentum: float, x: Floats, ahead: Floats
+    moved: Singles,
+    offset: Singles,
+    shrink: Singles,
+    momentum: np.float32,
+    x: Singles,
+    ahead: Singles,
 ) -> None:
     for j in range(x.size):
         value = moved[j] + offset[j]
@@ -57,18 +68,11 @@ def _shrink(
         x[j] = value
 
 
-@njit(cache=True)
-def _keep_largest(codes: Floats, s: int) -> None:
+def _keep_largest(codes: Singles, s: int) -> Singles:
     """Ties go to the earlier atom, which is what lets identical atoms drift apart."""
-    k = codes.shape[1]
-    sizes = np.empty(k)
-    for row in codes:
-        for j in range(k):
-            sizes[j] = abs(row[j])
-        for j in range(k):
-            if sizes[j] > 0:
-                larger = 0
-                for other in range(k):
-                    larger += (sizes[other] > sizes[j]) | ((sizes[other] == sizes[j]) & (other < j))
-                if larger >= s:
-                    row[j] = 0.0
+    sizes = np.abs(codes)
+    kept = sizes >= np.sort(sizes)[:, -s, None]
+    kept &= sizes > 0
+    for row in np.flatnonzero(np.count_nonzero(kept, axis=1) > s):
+        kept[row, np.argsort(-sizes[row], kind="stable")[s:]] = False
+    return codes * kept

@@ -80,8 +80,11 @@ def parse_spec(document: Any) -> Spec:
     if not isinstance(document, dict):
         found = "is empty" if document is None else f"is {shown(document)}"
         raise InputError("spec", f"must be a mapping with keys such as `trials`, but {found}")
+    left_empty = [key for key in ("name", "parameters", "paired") if document.get(key, "") is None]
     try:
-        return Spec.model_validate(document)
+        return Spec.model_validate(
+            {key: document[key] for key in document if key not in left_empty}
+        )
     except ValidationError as errors:
         error = errors.errors()[0]
     *parents, last = error["loc"] or ["spec"]

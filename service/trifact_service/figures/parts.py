@@ -148,7 +148,7 @@ def finish(figure: Figure, title: str, *notes: str) -> None:
     figure.suptitle(
         textwrap.fill(title, columns, max_lines=3), x=0.01, ha="left", fontweight="bold"
     )
-    small_print = textwrap.fill(". ".join(filter(None, notes)), int(columns * 1.12))
+    small_print = textwrap.fill(". ".join(filter(None, notes)), int(columns * 1.2))
     figure.axes[0].set_title(small_print, color="#555555", fontsize=8.5)
     entries: dict[str, Any] = {}
     for axes in figure.axes:

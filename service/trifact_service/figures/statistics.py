@@ -1,7 +1,11 @@
 """Figures of the stored statistics themselves."""
 
+from itertools import cycle
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from trifact.bounds.statistics import STATISTICS
 from trifact.inference.tally import scope_of
@@ -27,34 +31,39 @@ def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
     size = min(seen, SAMPLE)
     scope = scope_of(member.numbers(point), view.whole_columns(member, size, check.statistics))
     verdicts = check.verdicts(scope)
-    judged, index = ~(verdicts.undefined | verdicts.errors), np.arange(size)
     with np.errstate(all="ignore"):
-        outcomes = [(claim, claim.outcome(scope)) for claim in check.claims]
+        outcomes = [claim.outcome(scope) for claim in check.claims]
+    # Each trial has its own bound. In this order the last claim's is a line, and easy to follow.
+    order = np.argsort(np.broadcast_to(outcomes[-1].bound, size), kind="stable")
+    order = order[~(verdicts.undefined | verdicts.errors)[order]]
+    table = np.array(
+        [[np.broadcast_to(v, size)[order] for v in outcome[:3]] for outcome in outcomes]
+    )
 
     def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        colours = dict(
-            zip(
-                dict.fromkeys(c.observed.text for c in check.claims),
-                COLOURS[:1] + COLOURS[2:],
-                strict=False,
-            )
-        )
-        for claim, outcome in outcomes:
-            observed = np.where(judged, outcome.observed, np.nan)
-            bound = np.where(judged, outcome.bound, np.nan)
-            name, dot = claim.observed.text, 5 if size <= 300 else 3
+        axes, place, dot = figure.subplots(), np.arange(1, len(order) + 1), 5 if size <= 300 else 3
+        names = dict.fromkeys(claim.observed.text for claim in check.claims)
+        colours = dict(zip(names, cycle(COLOURS[:1] + COLOURS[2:])))
+        for claim, (observed, bound, violated) in zip(check.claims, table, strict=True):
+            name, failing = claim.observed.text, violated == 1
             side, grey = ("upper bound", "#222222") if claim.at_most else ("lower bound", "#888888")
-            axes.plot(index, bound, "_", ms=dot - 0.5, c=grey, label=side)
-            axes.plot(index, observed, ".", ms=dot, c=colours.get(name, grey), label=name)
-            if (failing := judged & outcome.violated).any():
-                marks = index[failing], observed[failing]
-                axes.plot(*marks, "x", ms=dot + 1, c=COLOURS[1], label="violation", zorder=3)
-        axes.set(xlabel="trial", ylabel="value")
-        if not judged.any():
+            is_line = len(order) > 1 and (np.diff(bound) >= 0).all()
+            axes.plot(place, bound, "-" if is_line else "_", lw=1.2, ms=dot, c=grey, label=side)
+            axes.plot(place, observed, ".", ms=dot, c=colours[name], label=name)
+            if failing.any():
+                marks: dict[str, Any] = {"ms": dot + 1, "mew": 0.8, "mfc": "none", "c": COLOURS[1]}
+                axes.plot(place[failing], observed[failing], "o", label="violation", **marks)
+        axes.set(xlabel="trials, in order of their bound", ylabel="value")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        values = table[:, :2]
+        if not len(order):
             axes.text(
                 0.5, 0.5, "The bound has no value here", ha="center", transform=axes.transAxes
             )
+        elif values.min() >= 0 and values.max() > 1e4 * (
+            least := values[values > 0].min(initial=np.inf)
+        ):
+            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
         which = (
             f"A sample: the first {size:,} of {seen:,} trials"
             if size < seen

@@ -86,11 +86,12 @@ const showRate = coalesced(async () => {
     row.conditions_met < judged && `${count(row.conditions_met)} meet its conditions`,
     row.vacuous && "vacuous: nothing could violate it here",
   ];
-  const note = row.rate > 0.5 && overview.find((entry) => entry.check === row.check)?.note;
+  const notes = [overview.find((entry) => entry.check === row.check)?.note];
+  if (experiment.kind === "bounds") notes.push(byId("experiment").dataset.highRates);
   byId("rate").replaceChildren(
     element("strong", {}, `Rate ${rateText(row.rate)}`),
     ["", ...remarks.filter(Boolean)].join(" · "),
-    element("div", { className: "muted" }, note || ""),
+    element("div", { className: "muted" }, row.rate > 0.5 ? notes.join(" ") : ""),
   );
   byId("rate").classList.remove("muted");
   byId("curve-section").hidden = check().startsWith("recovery."); // these do not depend on Δ
@@ -139,7 +140,7 @@ function overviewRow(row) {
     row.vacuous && "vacuous",
     row.undefined && `no value in ${plural(row.undefined, "trial")}`,
     row.errors && plural(row.errors, "error"),
-    row.note.startsWith("Wrong as printed") && "wrong as printed",
+    row.note.startsWith("Wrong as printed") && "has a corrected twin",
   ];
   const number = (text) => element("td", { className: "number" }, text);
   return element(
@@ -148,7 +149,7 @@ function overviewRow(row) {
     number(rateText(worst.rate)),
     number(intervalText(worst)),
     number(`${count(worst.violations)} / ${count(worst.trials - worst.undefined - worst.errors)}`),
-    element("td", {}, row.violations ? setting.join(", ") : ""),
+    element("td", { className: "unbroken" }, row.violations ? setting.join(", ") : ""),
     element("td", { className: "muted" }, remarks.filter(Boolean).join("; ")),
   );
 }

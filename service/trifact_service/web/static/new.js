@@ -82,6 +82,7 @@ const validate = coalesced(async () => {
 let pause;
 form.oninput = (event) => {
   if (!event || event.target.id === "preset") loadPreset();
+  if (event?.target.id === "kind") byId("checks").value = ""; // each kind has its own
   for (const field of form.querySelectorAll("[data-kinds]")) {
     field.hidden = !field.dataset.kinds.includes(byId("kind").value);
   }
