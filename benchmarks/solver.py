@@ -23,9 +23,12 @@ def main() -> None:
         peers = {
             "FastICA": partial(peer, fast_ica, R, K, S, 0),
             "SPAMS, 100 batches": partial(peer, spams_learner(100), R, K, S, 0),
-            "MiniBatchDictionaryLearning": partial(peer, mini_batch, R, K, S, 0),
         }
-        timings = race({"trifact": partial(ours, R, K, S), **peers})
+        timings = race({"trifact": partial(ours, R, K, S), **peers}, repeats=21)
+        if seed == 1:
+            timings |= race(
+                {"MiniBatchDictionaryLearning": partial(peer, mini_batch, R, K, S, 0)}, 1
+            )
         print(f"matrix {seed}{'ms':>29}{'× trifact':>11}{'relative error':>16}")
         for name, timing in timings.items():
             ratio = timing.seconds / timings["trifact"].seconds

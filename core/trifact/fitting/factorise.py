@@ -22,7 +22,8 @@ from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
 
 # A drop in the spectrum of this size marks a low-rank matrix under noise.
 GAP = 1.5
-# Tries at leaving a local optimum share about this many multiplications a sweep.
+# Tries at leaving a local optimum share about this many multiplications a sweep. A low-rank
+# matrix has had a thorough search already, and gets a hundredth of them.
 MOVE_WORK = 4e8
 
 
@@ -56,7 +57,7 @@ def factorise(
     if error > ROUNDING:
         error = relative_error(R, energy, A @ S, B) if error < 10 * EXACT else error
     if error >= EXACT:
-        moves = 0 if low_rank and not noiseless else _affordable_moves(R, k)
+        moves = _affordable_moves(R, k, MOVE_WORK / (100 if low_rank else 1))
         with progress_bar("Refining", MAX_SWEEPS + moves * SWEEPS_A_MOVE, progress) as bar:
             A, S, B = refine(R, A, B, sparsity, moves, rng, bar.update)
         error = relative_error(R, energy, A @ S, B)
@@ -86,6 +87,6 @@ def _stands_above_noise(values: Floats, k: int) -> bool:
     return bool(np.any(drops & (values[1 : k + 1] < 1.2 * values[k])))
 
 
-def _affordable_moves(R: Matrix, k: int) -> int:
+def _affordable_moves(R: Matrix, k: int, work: float) -> int:
     sweep = (np.count_nonzero(entries(R)) + sum(R.shape) * k) * k
-    return 2 * min(k, int(MOVE_WORK / sweep / 2))
+    return 2 * min(k, int(work / sweep / 2))

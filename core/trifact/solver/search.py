@@ -26,6 +26,7 @@ Ascent = Callable[[Singles, Singles], tuple[Singles, int]]
 
 # Up to this share of nonzeros, the kurtosis leads straight to the atoms.
 VERY_SPARSE = 0.17
+FEW_ATOMS = 8
 SUMMIT_STEPS = 10
 SAMPLING_SWEEPS = 300
 # Steps of a walk between two looks at where it has got to.
@@ -114,6 +115,10 @@ class Search:
             # With few zeros to meet, though, a blind climb only overfits.
             for ascent in ascents if self.s <= 0.7 * Z.shape[1] else ():
                 yield self._climb(Z, singles, ascent)
+            # With few rows the scores may all peak in the wrong place, but few atoms can be hit on.
+            if Z.shape[1] <= FEW_ATOMS:
+                rows = unit_rows(Z[self.rng.choice(len(Z), Z.shape[1], replace=False)])
+                yield alternate(Z, rows, self.s, 20, self.rng, self.trace)
 
     def _climb(self, Z: Floats, singles: Singles, ascent: Ascent) -> Candidate:
         W, steps = ascent(singles, random_rotation(singles, self.rng))
