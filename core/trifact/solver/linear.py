@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from trifact.arrays import Floats
 
-# A NumPy array or a SciPy sparse array: the solver only multiplies by it.
+# A NumPy array or a SciPy sparse array, which the solver never makes dense.
 Matrix = Any
 
 # A relative residual below this is rounding.

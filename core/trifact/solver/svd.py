@@ -1,4 +1,4 @@
-"""The leading singular triplets of a dense or sparse matrix, from products with it alone."""
+"""The leading singular triplets of a dense or sparse matrix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -54,24 +54,32 @@ def oversampled_svd(
 def _whole_range(
     R: Matrix, width: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats] | None:
-    """Factorise R in one product, if its rank is below `width`.
+    """Factorise R in two readings and no matrix product, if its rank is below `width`.
 
-    Sums of its rows, taken in turns, cost one reading of R and nearly always span them all.
-    They do so if R maps to zero a random vector orthogonal to them.
+    Sums of its rows, taken in turns, nearly always span them all. R = R P Pᵀ then follows from as
+    many columns as its rank. A random vector confirms the result.
     """
     n, m = R.shape
     turns = (rng.uniform(1, 2, n) * rng.choice([-1, 1], n), np.arange(n) % width)
-    sums = sparse.csc_array((*turns, np.arange(n + 1)), shape=(width, n)) @ R
-    sums = sums.toarray() if sparse.issparse(sums) else sums
+    sums = _dense(sparse.csc_array((*turns, np.arange(n + 1)), shape=(width, n)) @ R)
     probe = rng.standard_normal(m)
     gram = sums @ sums.T
     _, order, rank, _ = lapack.dpstrf(gram, tol=ROUNDING * gram.max())
     if not 0 < rank < width:
         return None
     P, _ = _qr(sums[order[:rank] - 1].T)
-    missed = np.linalg.norm(R @ (probe - P @ (probe @ P)))
-    Q, T = _qr(R @ P)
-    return (Q, T, P) if missed <= 3 * RANK_FLOOR * np.linalg.norm(T) else None
+    # The pivots of an LU factorisation are rows of P that are far from dependent.
+    columns = np.arange(m)
+    for step, pivot in enumerate(lapack.dgetrf(P)[1]):
+        columns[step], columns[pivot] = columns[pivot], columns[step]
+    Q, T = _qr(_dense(R[:, columns[:rank]]))
+    T = np.linalg.solve(P[columns[:rank]], T.T).T.astype(np.float64)
+    missed = np.linalg.norm(R @ probe - Q @ (T @ (probe @ P)))
+    return (Q, T, P) if missed <= ROUNDING / 2 * np.linalg.norm(T) else None
+
+
+def _dense(M: Matrix) -> Floats:
+    return M.toarray() if sparse.issparse(M) else M
 
 
 def _leading_range(
