@@ -15,12 +15,15 @@ class InputError(ValueError):
 
 def shown(value: object) -> str:
     """A user's value, short enough for a one-line message."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        text = "a huge number"
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is not among `valid`, and offer the nearest one that is."""
     by_lower_case = {choice.lower(): choice for choice in valid}
-    nearest = get_close_matches(str(name)[:60].lower(), by_lower_case, n=1, cutoff=0)[0]
+    nearest = get_close_matches(shown(name).strip("'").lower(), by_lower_case, n=1, cutoff=0)[0]
     return f"unknown {what} {shown(name)}; the nearest is {by_lower_case[nearest]!r}"

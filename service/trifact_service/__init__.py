@@ -1,6 +1,7 @@
 """The trifact service. Importing it gives the client, and loads neither Ray nor FastAPI."""
 
-from trifact_service.client import Client, Experiment, Figure
+from trifact_service.client import Client
+from trifact_service.experiment import Experiment, Figure
 from trifact_service.problems import (
     Conflict,
     InvalidRequest,

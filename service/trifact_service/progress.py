@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from trifact_service.client import Experiment
+    from trifact_service.experiment import Experiment
 
 _LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} trials [{elapsed}{postfix}]"
 

@@ -19,7 +19,7 @@ def ids(*wanted):
 def test_a_full_id_selects_itself_and_a_prefix_whole_segments():
     assert ids("lemma15.b") == ["lemma15.b"]
     assert ids("theorem21.norm", "theorem21.norm.a") == ["theorem21.norm.a", "theorem21.norm.b"]
-    assert len(ids("lemma15")) == 4
+    assert len(ids("lemma15")) == len(ids("lemma15.*")) == 4
     with pytest.raises(InputError, match="unknown check 'lemma1'"):
         ids("lemma1")
     with pytest.raises(InputError, match="needs `kind: recovery`"):
@@ -38,9 +38,17 @@ def test_the_statistic_is_the_observed_side_however_it_is_written():
     assert (claim.observed.text, claim.at_most) == ("sigma_min_a", False)
 
 
-def test_a_huge_power_has_no_value_and_takes_no_time():
+def test_an_infinite_side_has_a_verdict_and_nan_has_none():
+    scope = Scope(u_s=np.array([1.0, 1, 0]), l_s=np.array([1.0, 0, 0]), failed=np.zeros(3, bool))
+    for text in ("u_s / l_s <= 5", "2 * u_s >= u_s / l_s"):
+        verdicts = select_one("bounds", text).verdicts(scope)
+        assert verdicts.violations.tolist() == [False, True, False]
+        assert verdicts.undefined.tolist() == [False, False, True]
+
+
+def test_a_huge_power_takes_no_time():
     scope = Scope(l_s=np.ones(2), failed=np.zeros(2, dtype=bool))
-    assert select_one("bounds", "l_s <= 9**9**9**9").verdicts(scope).undefined.all()
+    assert select_one("bounds", "l_s <= 9**9**9**9").verdicts(scope).conditions_met.all()
 
 
 @pytest.mark.parametrize(
@@ -55,6 +63,7 @@ def test_a_huge_power_has_no_value_and_takes_no_time():
         ("l_s >= n.real", "only numbers, names"),
         ("l_s >= __import__('os').getpid()", "only numbers, names"),
         ("l_s >= [1][0]", "only numbers, names"),
+        ("l_s >= 1 # was; old <= 2", "no place here, at column 10"),
         ("l_s >= 1e999", "too large"),
         ("n >= 5", "mentions no statistic"),
         ("residual <= 1", "unknown name 'residual'"),

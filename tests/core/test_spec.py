@@ -95,6 +95,22 @@ def test_the_spec_with_its_defaults_means_the_same(text):
     assert [planned.cell.key for planned in plan_experiment(filled).cells] == keys(text)
 
 
+def test_what_decides_a_stop_is_reported():
+    stop = "checks: [lemma9.both.a], stop: {check: lemma15.b, delta: 0.01, violations: 5}"
+    alone, beside = plan(f"{{{stop}}}"), plan(f"{{{stop}, parameters: {{delta: 0.2}}}}")
+    assert [check.id for check in alone.checks] == ["lemma9.both.a", "lemma15.b"]
+    assert [point["delta"] for point in alone.cells[0].points] == [0.01]
+    assert [point["delta"] for point in beside.cells[0].points] == [0.2, 0.01]
+
+
+def test_every_cell_labels_its_sparsities_alike():
+    points = [cell.points[0] for cell in plan("parameters: {s_a: [2, 3]}").cells]
+    assert [(point["s_a"], point["s_b"]) for point in points] == [(2, 3), (3, 3)]
+
+
+MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [{', '.join([f'*a{n}'] * 9)}]}}\n" for n in range(12)
+)
 BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
     f"{name}: &{name} [{', '.join([f'*{inner}'] * 9)}]\n"
     for inner, name in zip("abcdefgh", "bcdefghi", strict=True)
@@ -145,7 +161,11 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ),
         ("parameters: {k: 1e6}", "parameters.k: one trial would need"),
         ("{trials: 1e9, parameters: {n: {from: 1, to: 11}}}", "trials: 11 cells"),
-        (BOMB, "spec: "),
+        (BOMB, "counting what aliases stand for"),
+        (MERGE_BOMB, "counting what aliases stand for"),
+        ('name: "\\U99999999"', "is not valid YAML"),
+        ("name: 9999-12-31 23:59:59.9999999", "is not valid YAML"),
+        ("trials: 0x" + "f" * 5000, "trials: must be less than"),
         ("a: &a [*a]", "nested more than"),
         ("[" * 5000, "nested more than"),
         ("#" * 2**21, "larger than the limit"),

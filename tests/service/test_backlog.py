@@ -33,6 +33,16 @@ def test_a_newcomer_goes_first_and_then_experiments_take_turns():
     assert backlog.next_batch(PLENTY, Counter(new=3)).experiment == "huge"
 
 
+def test_retries_wait_for_their_experiments_turn():
+    backlog = Backlog()
+    backlog.add("retry", 1, [WantedCell(1, Cell.of("bounds", 0, {}), 10**4, 0, list(range(10**4)))])
+    backlog.add("new", 2, [wanted(2, 10**9)])
+    assert [backlog.next_batch(PLENTY, Counter()).experiment for _ in range(4)] == [
+        "new",
+        "retry",
+    ] * 2
+
+
 def test_a_small_node_gets_only_what_fits():
     backlog = Backlog()
     backlog.add("mixed", 1, [wanted(1, 1, k=3000), wanted(2, 1)])

@@ -93,6 +93,13 @@ def test_delete_and_plot(shared_bench, tmp_path):
     assert experiment.id not in invoke("list")
 
 
+@pytest.mark.usefixtures("local")
+def test_last_is_the_experiment_last_run(shared_bench):
+    earlier, _ = (shared_bench.run({"trials": count, "parameters": TINY}) for count in (3, 4))
+    earlier.resume()
+    assert earlier.id in invoke("show", "last")
+
+
 def refusal(folder, *arguments, **environment):
     command = ["env", *(f"{name}={value}" for name, value in environment.items()), *TRIFACT]
     result = subprocess.run(

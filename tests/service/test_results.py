@@ -156,6 +156,17 @@ def test_exports_hold_every_digit(sweep, tmp_path, monkeypatch, what, suffix, re
     )
 
 
+def test_counterexamples_can_be_exported(sweep, tmp_path):
+    sweep.export("trials", tmp_path / "out.parquet", violated="lemma15.b", delta=0.1)
+    exported, listed = (
+        pd.read_parquet(tmp_path / "out.parquet"),
+        sweep.trials("lemma15.b", delta=0.1),
+    )
+    assert exported["index"].tolist() == listed["index"].tolist()
+    with pytest.raises(InvalidRequest, match="no verdicts"):
+        sweep.export("trials", tmp_path / "out.csv", check="lemma15.b")
+
+
 def test_users_text_stays_text_in_exports(sweep):
     def exported(format):
         return b"".join(

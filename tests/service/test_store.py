@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 
 from tests.support.rows import TINY, assert_undisturbed
 from trifact_service import Conflict, InvalidRequest, NotFound
-from trifact_service.store import progress
+from trifact_service.store import counters, progress
 from trifact_service.store.database import Database, parse_url
 from trifact_service.store.lease import Lease, LeaseLost
 from trifact_service.store.schema import metadata
@@ -164,6 +164,31 @@ def test_error_rows_count_apart_until_they_are_tried_again(bench, how):
     bench.finish()
     assert_undisturbed(again)
     assert_undisturbed(experiment)
+
+
+def test_a_mended_trial_moves_the_stopping_index(bench):
+    bench.failing = set(range(10))
+    stopped = bench.run(SPEC | {"stop": STOP})
+    bench.failing = set()
+    plain = bench.run(SPEC)
+    violating = plain.trials("lemma15.b", delta=0.05).groupby("cell")["index"]
+    assert (stopped.refresh().status, stopped.errors) == ("completed", 0)
+    assert stopped.trials_done == sum(violating.nth(19) + 1)
+
+
+def test_counting_that_is_cut_short_is_carried_on(bench, monkeypatch):
+    monkeypatch.setattr(counters, "_WORK_PER_ADVANCE", 60)
+    assert_undisturbed(bench.run(SPEC))
+
+
+def test_an_experiment_that_cannot_be_counted_fails_alone(bench):
+    broken, other = bench.client.submit(SPEC), bench.client.submit(SPEC)
+    bench.sql(
+        f"""UPDATE experiment_cells SET points = '[{{}}]' WHERE experiment_id = '{broken.id}'"""
+    )
+    bench.finish()
+    assert (broken.refresh().status, "KeyError" in broken.message) == ("failed", True)
+    assert_undisturbed(other)
 
 
 def test_a_retry_asked_for_by_a_cancelled_experiment_does_not_strand_another(bench):

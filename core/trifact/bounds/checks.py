@@ -13,6 +13,8 @@ from trifact.bounds.constants import CONSTANTS
 from trifact.bounds.expressions import Comparison, Expression, parse_expression, parse_inequality
 from trifact.bounds.statistics import ANY_STATISTIC
 
+# Raise this when the rules below change a verdict, so that stored counts are built again.
+VERDICT_RULES = 1
 RELATIVE_TOLERANCE = 1e-9
 _ROUNDING = 1e-12
 FAILED = "failed"  # the column that marks trials which raised
@@ -90,7 +92,9 @@ class Claim:
             observed, bound = self.observed.evaluate(scope), self.bound.evaluate(scope)
             excess = observed - bound if self.at_most else bound - observed
             allowed = np.maximum(RELATIVE_TOLERANCE * abs(bound), self._floor(scope, observed))
-            scope[self] = Outcome(observed, bound, excess > allowed, np.isfinite(excess))
+            # An infinite side still has a verdict: σ_max/σ_min ≤ 5 fails when σ_min is 0.
+            violated = (excess > allowed) | (excess == np.inf)
+            scope[self] = Outcome(observed, bound, violated, excess == excess)
         outcome: Outcome = scope[self]
         return outcome
 
@@ -197,15 +201,12 @@ class Check:
         for claim in self.claims:
             observed, bound, *_ = claim.outcome(scope)
             gap = observed - bound if claim.at_most else bound - observed
-            own = [
-                observed,
-                bound,
-                np.bool_(claim.at_most),
-                gap / (abs(observed) + abs(bound) + 1e-300),
-            ]
+            size = np.minimum(abs(observed) + abs(bound) + 1e-300, 1e300)
+            excess = np.maximum(np.minimum(gap, size), -size) / size
+            own: list[Any] = [observed, bound, np.bool_(claim.at_most), excess]
             if tightest:
                 closer = own[3] > tightest[3]
-                own = [np.where(closer, *pair) for pair in zip(own, tightest, strict=True)]
+                own = [np.where(closer, new, old) for new, old in zip(own, tightest, strict=True)]
             tightest = own
         return tightest
 

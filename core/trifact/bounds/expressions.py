@@ -7,6 +7,7 @@ calls, and every other node is refused.
 import ast
 import math
 import operator
+import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -159,5 +160,7 @@ def parse_inequality(text: str, known: Collection[str] | None = None) -> list[Co
         raise ValueError(f"the inequality {shown(text)} is longer than {MAX_LENGTH} characters")
     if not text.isprintable():
         raise ValueError(f"the inequality {shown(text)} holds a character that cannot be printed")
+    if stray := re.search("[#;]", text):
+        raise ExpressionError(f"{stray[0]} has no place here", text, stray.start())
     reader = _Reader(text, known)
     return reader.comparisons(reader.tree())

@@ -50,7 +50,8 @@ def _matches(kind: str, text: str, field: str) -> list[Check]:
 def _in_catalogue(kind: str, text: str) -> list[Check]:
     if text in CATALOGUE[kind]:
         return [CATALOGUE[kind][text]]
-    return [check for check in CATALOGUE[kind].values() if check.id.startswith(text + ".")]
+    prefix = text.removesuffix(".*") + "."
+    return [check for check in CATALOGUE[kind].values() if check.id.startswith(prefix)]
 
 
 def _inequality(kind: str, text: str, field: str) -> Check:

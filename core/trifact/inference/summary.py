@@ -1,7 +1,7 @@
 """Moments and quantiles of one statistic."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,10 +12,12 @@ QUANTILES |= {"q75": 0.75, "q95": 0.95, "q99": 0.99, "max": 1}
 _LEVELS = np.array(list(QUANTILES.values()))
 
 
-def quantiles(values: Floats) -> dict[str, float | None]:
+def quantiles(
+    values: Floats, method: Literal["linear", "inverted_cdf"] = "linear"
+) -> dict[str, float | None]:
     if not len(values):
         return dict.fromkeys(QUANTILES)
-    return dict(zip(QUANTILES, np.quantile(values, _LEVELS).tolist(), strict=True))
+    return dict(zip(QUANTILES, np.quantile(values, _LEVELS, method=method).tolist(), strict=True))
 
 
 def summarise(column: Floats) -> dict[str, Any]:

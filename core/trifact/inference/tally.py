@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trifact.arrays import Integers
-from trifact.bounds.checks import FAILED, RELATIVE_TOLERANCE, Check, Scope, Verdicts
+from trifact.bounds.checks import FAILED, VERDICT_RULES, Check, Scope, Verdicts
 from trifact.bounds.constants import CONSTANTS
 from trifact.bounds.statistics import ANY_STATISTIC
 from trifact.inference.intervals import interval
@@ -22,7 +22,7 @@ _SHARED_FORMULAS = repr(
     [
         [(constant.name, constant.formula) for constant in CONSTANTS.values()],
         [(item.name, item.least, item.greatest, item.floor) for item in ANY_STATISTIC.values()],
-        RELATIVE_TOLERANCE,
+        VERDICT_RULES,
     ]
 )
 

@@ -39,7 +39,8 @@ def tightness(check: Check, scope: Scope) -> dict[str, Any]:
         else "at_most"
         if True in directions
         else "at_least",
-        "ratio": quantiles(ratio[np.isfinite(ratio)]),
+        # Against a bound of zero or less, a ratio would read backwards. Infinite ones count.
+        "ratio": quantiles(ratio[(bound > 0) & ~np.isnan(ratio)], "inverted_cdf"),
         "closest": closest,
     }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from trifact.errors import InputError, shown
 
@@ -31,7 +31,7 @@ def read_document(content: bytes, *, is_json: bool) -> Any:
     except MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError("spec", f"is not valid YAML{line}: {str(error.problem)[:200]}") from None
-    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, OverflowError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError("spec", f"is not valid {'JSON' if is_json else 'YAML'}: {cause}") from None
     _refuse_if_too_big(document)
@@ -48,11 +48,17 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _yaml(content: bytes) -> Any:
-    depth = 0
-    for count, event in enumerate(YAML(typ="safe", pure=True).parse(content)):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        if depth > MAX_DEPTH or count > MAX_VALUES:
-            raise InputError("spec", _TOO_DEEP if depth > MAX_DEPTH else _TOO_MANY)
+    """Size it up from its events first, since loading expands `<<` merges."""
+    count, sizes, opened = 0, dict[str, int](), list[tuple[str, int]]()
+    for event in YAML(typ="safe", pure=True).parse(content):
+        count += sizes.get(event.anchor, 1) if isinstance(event, AliasEvent) else 1
+        if isinstance(event, CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, CollectionEndEvent):
+            anchor, began = opened.pop()
+            sizes[anchor] = count - began
+        if len(opened) > MAX_DEPTH or count > MAX_VALUES:
+            raise InputError("spec", _TOO_MANY if count > MAX_VALUES else _TOO_DEEP)
     return YAML(typ="safe", pure=True).load(content)
 
 

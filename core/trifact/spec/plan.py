@@ -12,7 +12,7 @@ from trifact.cells import Cell
 from trifact.errors import InputError, shown
 from trifact.parameters import EVALUATION, PARAMETERS, SHORTHANDS, Value
 from trifact.spec.axes import MAX_POINTS, axis_values
-from trifact.spec.schema import Spec
+from trifact.spec.schema import Spec, Stop
 
 MAX_POINTS_PER_CELL = 1000
 MAX_TOTAL_TRIALS = 10**10
@@ -43,6 +43,9 @@ class Plan:
 
 def plan_experiment(spec: Spec) -> Plan:
     """The plan holds the spec with its defaults filled in."""
+    stop = spec.stop
+    if stop and stop.delta and "delta" not in spec.parameters:
+        spec = spec.model_copy(update={"parameters": spec.parameters | {"delta": stop.delta}})
     axes = _axes(spec)
     checks = select_checks(spec.kind, spec.checks)
     cells: dict[str, PlannedCell] = {}
@@ -59,8 +62,14 @@ def plan_experiment(spec: Spec) -> Plan:
             raise InputError("parameters", f"{reason}; the curve against Δ needs no sweep")
     planned = list(cells.values())
     refuse_too_many_trials(len(planned), spec.trials)
-    _check_stop(spec, planned)
     swept = [name for axis in axes if len(axis) > 1 for name in axis[0] if name in used]
+    if stop:  # what decides the stop is always reported
+        _check_stop(stop, planned)
+        checks = list(dict.fromkeys([*checks, select_one(spec.kind, stop.check, "stop.check")]))
+        for points in (cell.points for cell in planned):
+            if stop.delta and all(point["delta"] != stop.delta for point in points):
+                points.append(points[0] | {"delta": stop.delta})
+                swept += ["delta"] * ("delta" not in swept)
     ignored = [
         name for name, value in spec.parameters.items() if name not in used and value is not None
     ]
@@ -103,10 +112,10 @@ def _point(cell: Cell, given: Mapping[str, Value]) -> Point:
     """The parameters that label a row: the sizes, Δ, and whatever else the spec sets to effect."""
     values = cell.parameters
     point = {name: values[name] for name in ("n", "m", "k")}
-    if values["s_a"] == values["s_b"]:
-        point["s"] = values["s_a"]
-    else:
+    if "s_a" in given or "s_b" in given:
         point |= {"s_a": values["s_a"], "s_b": values["s_b"]}
+    else:
+        point["s"] = values["s_a"]
     if "method" in values:
         point["method"] = values["method"]
     for name, value in given.items():
@@ -121,15 +130,12 @@ def _point(cell: Cell, given: Mapping[str, Value]) -> Point:
     return point | {"delta": point.get("delta", PARAMETERS["delta"].default)}
 
 
-def _check_stop(spec: Spec, planned: list[PlannedCell]) -> None:
-    if spec.stop is None:
-        return
-    select_one(spec.kind, spec.stop.check, "stop.check")
+def _check_stop(stop: Stop, planned: list[PlannedCell]) -> None:
     for name in EVALUATION:
         if any(len({point.get(name) for point in cell.points}) > 1 for cell in planned):
             if name != "delta":
                 raise InputError("stop", f"a rule needs one value of {name}, which the spec sweeps")
-            if spec.stop.delta is None:
+            if stop.delta is None:
                 raise InputError("stop.delta", "is needed, because the spec sweeps delta")
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
+from pydantic import Field
 
 from trifact.spec import Spec, parse_spec, plan_experiment, read_document
 from trifact_service.api.models import Experiment, Extension, Outline, Page
@@ -98,15 +99,22 @@ def submit(
     return describe(archive.database, row)[0]
 
 
+class Listing(Paging):
+    order: Literal["submitted", "requested"] = Field(
+        "submitted", description="`requested` also counts resuming and extending"
+    )
+
+
 @router.get("")
 def list_experiments(
-    archive: CurrentArchive, paging: Annotated[Paging, Query()]
+    archive: CurrentArchive, paging: Annotated[Listing, Query()]
 ) -> Page[Experiment]:
     """Newest first."""
+    by = "number" if paging.order == "submitted" else "revision"
     with archive.database.reading() as connection:
-        rows = experiments.newest(connection, paging.offset, paging.page_size + 1)
+        rows = experiments.newest(connection, by, paging.offset, paging.page_size + 1)
     shown = rows[: paging.page_size]
-    token = str(shown[-1].number) if len(rows) > len(shown) else None
+    token = str(getattr(shown[-1], by)) if len(rows) > len(shown) else None
     return Page(items=describe(archive.database, *shown), next_page_token=token)
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from trifact.bounds.selection import select_one
 from trifact.errors import InputError
 from trifact_service.api.models import Replayed
 from trifact_service.api.queries import FILTERS, CurrentArchive, WithChecks
@@ -38,6 +39,7 @@ def _saved_as(name: str) -> dict[str, str]:
 
 class ExportQuery(WithChecks):
     format: Literal["csv", "jsonl", "parquet", "latex"] = "csv"
+    violated: str | None = Field(None, description="Only trials that violate this check")
 
 
 @router.get(
@@ -53,19 +55,26 @@ def export(
     query: Annotated[ExportQuery, Query()],
 ) -> StreamingResponse:
     """All the rates or all the trials, streamed. LaTeX is for rates."""
-    from trifact_service.results import export  # loads pyarrow
+    from trifact_service.results import export, latex_table  # these load pyarrow
 
     view = query.view(archive, id)
-    checks = view.checks(query.check)
     next(view.targets(), None)  # a bad filter must fail before the response begins
     content: Iterator[bytes] | Iterator[str]
-    if query.format != "latex":
-        tables = export.rate_tables(view, checks) if what == "rates" else export.trial_tables(view)
-        content = export.encode(*tables, query.format)
-    elif what == "rates":
-        content = export.latex_table(view, checks)
+    if what == "trials":
+        if query.format == "latex":
+            raise InputError("format", "only rates can be exported as a LaTeX table")
+        if query.check or (view.evaluation_filters and not query.violated):
+            raise InputError(
+                "violated", "trials hold no verdicts; name the check to filter them by"
+            )
+        violated = select_one(view.row.kind, query.violated, "violated") if query.violated else None
+        content = export.encode(*export.trial_tables(view, violated), query.format)
+    elif query.violated:
+        raise InputError("violated", "filters trials; choose rates with `check`")
+    elif query.format == "latex":
+        content = latex_table.latex_table(view, view.checks(query.check))
     else:
-        raise InputError("format", "only rates can be exported as a LaTeX table")
+        content = export.encode(*export.rate_tables(view, view.checks(query.check)), query.format)
     name = f"{view.row.id}-{what}.{'tex' if query.format == 'latex' else query.format}"
     return StreamingResponse(
         content, headers=_saved_as(name), media_type=_MEDIA_TYPES[query.format]

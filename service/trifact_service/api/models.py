@@ -121,8 +121,8 @@ class SmallestDelta(Located):
 
 class Closest(BaseModel):
     index: int
-    observed: float
-    bound: float
+    observed: float | None
+    bound: float | None
 
 
 class Tightness(Located):

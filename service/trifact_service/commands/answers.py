@@ -1,23 +1,24 @@
 """Verbs that ask questions of stored trials."""
 
+import math
+import sys
 from collections.abc import Iterable
+from decimal import ROUND_CEILING, Context
 from itertools import islice
 from typing import Annotated
 
 from typer import Option
 
-from trifact_service.client import Record, by_statistic
-from trifact_service.commands.connection import connect, opened
+from trifact_service.commands.connection import connect
 from trifact_service.commands.options import (
-    DEFAULT_DATABASE,
     Checks,
-    DatabaseUrl,
     Delta,
     Format,
-    Id,
     Output,
     Server,
+    Statistics,
     Token,
+    Violated,
     Where,
     filters,
 )
@@ -28,61 +29,55 @@ from trifact_service.commands.tables import (
     print_rates,
     print_table,
 )
+from trifact_service.commands.verbs import on_experiment
+from trifact_service.experiment import Experiment
 from trifact_service.formatting import number_text, rate_text
+from trifact_service.records import Record, by_statistic
 
 Kind = Annotated[str | None, Option(help="bounds, recovery or spectral. By default, all.")]
-Statistics = Annotated[list[str] | None, Option("--statistic", "-s", help="May be repeated.")]
 
 
+@on_experiment
 def rates(
-    id: Id,
+    experiment: Experiment,
     check: Checks = None,
     delta: Delta = None,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Violation rates, at any Δ and for any check, without a rerun.
 
     Example: trifact rates last --check "sigma_min_a >= 0.8 * sqrt(n * s_a / k)"
     """
-    with opened(id, server, token, database_url) as experiment:
-        rows = experiment.records(
-            "violation-rates", check=check, page_size=10_000, **filters(where, delta)
-        )
-        emit(rows, format, print_rates)
+    rows = experiment.records(
+        "violation-rates", check=check, page_size=10_000, **filters(where, delta)
+    )
+    emit(rows, format, print_rates)
 
 
+@on_experiment
 def curve(
-    id: Id,
+    experiment: Experiment,
     check: Checks = None,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """The whole curve of rate against Δ.
 
     Example: trifact curve last --check lemma15.b --where m=500
     """
-    with opened(id, server, token, database_url) as experiment:
-        emit(experiment.records("curve", check=check, **filters(where)), format, print_rates)
+    emit(experiment.records("curve", check=check, **filters(where)), format, print_rates)
 
 
+@on_experiment
 def smallest_delta(
-    id: Id,
+    experiment: Experiment,
     check: Checks = None,
     share: Annotated[
         float, Option(help="The share of trials in which the bound must hold.")
     ] = 0.95,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """The smallest Δ at which a bound holds in a chosen share of trials.
 
@@ -90,7 +85,9 @@ def smallest_delta(
     """
 
     def columns(row: Record) -> Record:
-        found = row["delta"] or f"no Δ does; the best share is {rate_text(row['best_share'])}"
+        found = f"no Δ does; the best share is {rate_text(row['best_share'])}"
+        if row["delta"]:  # rounded up, so that the printed value reaches the share too
+            found = str(Context(4, ROUND_CEILING).create_decimal(repr(row["delta"])))
         high = number_text(row["ci_high"]) if row["ci_high"] else "none"
         interval = f"{number_text(row['ci_low'])} – {high}" if row["ci_low"] else "-"
         return {
@@ -99,13 +96,13 @@ def smallest_delta(
             "95% interval": interval,
         }
 
-    with opened(id, server, token, database_url) as experiment:
-        rows = experiment.records("smallest-delta", check=check, share=share, **filters(where))
-        emit(rows, format, lambda rows: print_by_setting(rows, columns))
+    rows = experiment.records("smallest-delta", check=check, share=share, **filters(where))
+    emit(rows, format, lambda rows: print_by_setting(rows, columns))
 
 
+@on_experiment
 def tightness(
-    id: Id,
+    experiment: Experiment,
     check: Checks = None,
     constant: Annotated[
         float | None, Option(help="Judge the probabilities at this C, from another experiment.")
@@ -113,19 +110,20 @@ def tightness(
     delta: Delta = None,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """How close the trials come to each bound, and the largest C that they allow.
 
     Example: trifact tightness last --check lemma15
     """
 
+    def ratio(row: Record, name: str) -> float | None:
+        is_infinite = row["ratio"][name] is None and row["ratio"]["min"] is not None
+        return math.inf if is_infinite else row["ratio"][name]
+
     def columns(row: Record) -> Record:
         return (
             {"holds if ratio": "≥ 1" if row["direction"] == "at_least" else "≤ 1"}
-            | {name: row["ratio"][name] for name in ("min", "median", "q99", "max")}
+            | {name: ratio(row, name) for name in ("min", "median", "q99", "max")}
             | {"closest trial": row["closest"] and row["closest"]["index"]}
             | {
                 "largest C": row["c_max"],
@@ -142,24 +140,19 @@ def tightness(
             "for this check and for Lemma 9, where C comes from."
         )
 
-    with opened(id, server, token, database_url) as experiment:
-        emit(
-            experiment.records(
-                "tightness", check=check, constant=constant, **filters(where, delta)
-            ),
-            format,
-            as_text,
-        )
+    emit(
+        experiment.records("tightness", check=check, constant=constant, **filters(where, delta)),
+        format,
+        as_text,
+    )
 
 
+@on_experiment
 def summary(
-    id: Id,
+    experiment: Experiment,
     statistic: Statistics = None,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Mean, spread and quantiles of the statistics, by cell.
 
@@ -170,21 +163,18 @@ def summary(
     def as_text(rows: list[Record]) -> None:
         print_by_setting(list(by_statistic(rows)), lambda row: {name: row[name] for name in shown})
 
-    with opened(id, server, token, database_url) as experiment:
-        emit(experiment.records("summary", statistic=statistic, **filters(where)), format, as_text)
+    emit(experiment.records("summary", statistic=statistic, **filters(where)), format, as_text)
 
 
+@on_experiment
 def trials(
-    id: Id,
-    violated: Annotated[str | None, Option(help="Only trials that violate this check.")] = None,
+    experiment: Experiment,
+    violated: Violated = None,
     statistic: Statistics = None,
     limit: Annotated[int, Option(min=1, help="At most this many.")] = 20,
     delta: Delta = None,
     where: Where = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """List trials, such as the counterexamples to a check.
 
@@ -207,11 +197,12 @@ def trials(
             "violates": row["error"] or first,
         }
 
-    with opened(id, server, token, database_url) as experiment:
-        rows = experiment.records(
-            "trials", violated=violated, page_size=min(limit, 10_000), **filters(where, delta)
-        )
-        emit(islice(rows, limit), format, lambda rows: print_by_setting(rows, columns))
+    rows = experiment.records(
+        "trials", violated=violated, page_size=min(limit, 10_000), **filters(where, delta)
+    )
+    emit(islice(rows, limit), format, lambda rows: print_by_setting(rows, columns))
+    if next(rows, None):
+        print(f"Only the first {limit:,}; --limit shows more.", file=sys.stderr)
 
 
 def _reference(

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trifact_service.client import Client, Experiment
+from trifact_service.client import Client
+from trifact_service.experiment import Experiment
 from trifact_service.problems import Conflict, NotFound, ServiceError
 from trifact_service.progress import follow
 
@@ -25,7 +26,9 @@ class Connection:
     def experiment(self, id: str) -> Experiment:
         if id != "last":
             return self.client.experiment(id)
-        for state in self.client.transport.items("/v1/experiments", {"page_size": 1}):
+        for state in self.client.transport.items(
+            "/v1/experiments", {"page_size": 1, "order": "requested"}
+        ):
             return Experiment(self.client.transport, state)
         raise NotFound("there is no experiment yet; start one with `trifact run`")
 
@@ -108,11 +111,3 @@ def connect(
                 since = requests_so_far(connection)
             scheduler = stack.enter_context(hosting.supervised_scheduler(database, ray, since))
         yield Connection(stack.enter_context(hosting.private_client(database)), scheduler)
-
-
-@contextmanager
-def opened(
-    id: str, server: str | None, token: str | None, database_url: str
-) -> Iterator[Experiment]:
-    with connect(server, token, database_url) as connection:
-        yield connection.experiment(id)

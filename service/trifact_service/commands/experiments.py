@@ -6,20 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.client import Experiment, Record, encode_spec
-from trifact_service.commands.connection import Connection, connect, opened
-from trifact_service.commands.options import (
-    DEFAULT_DATABASE,
-    Cpus,
-    DatabaseUrl,
-    Format,
-    Id,
-    Output,
-    RayAddress,
-    Server,
-    Token,
-)
+from trifact_service.client import encode_spec
+from trifact_service.commands.connection import Connection
+from trifact_service.commands.options import Format, Id, Output
 from trifact_service.commands.tables import emit, print_headline, print_outcome, print_table
+from trifact_service.commands.verbs import Connect, connected, on_experiment
+from trifact_service.experiment import Experiment
+from trifact_service.records import Record
 
 
 def _finish(connection: Connection, experiment: Experiment, format: Format) -> None:
@@ -30,14 +23,11 @@ def _finish(connection: Connection, experiment: Experiment, format: Format) -> N
         print_outcome(experiment)
 
 
+@connected(runs_trials=True)
 def run(
+    connect: Connect,
     spec: Annotated[Path, Argument(help="A YAML or JSON spec.", metavar="SPEC")],
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
-    ray_address: RayAddress = None,
-    cpus: Cpus = None,
 ) -> None:
     """Run a spec and print its violation rates.
 
@@ -45,59 +35,48 @@ def run(
 
     Example: trifact run examples/lemma15.yaml
     """
-    from trifact.spec import parse_spec, read_document
+    from trifact.spec import parse_spec, plan_experiment, read_document
 
     content, is_json = encode_spec(spec)
     document = read_document(content, is_json=is_json)
-    parsed = parse_spec(document)
-    if not server:
-        from trifact.spec import plan_experiment
-
-        plan_experiment(parsed)  # a bad spec must not even create the database
-    with connect(server, token, database_url, run_on=(ray_address, cpus)) as connection:
+    plan_experiment(parse_spec(document))  # a bad spec must not even create the database
+    with connect() as connection:
         _finish(connection, connection.start_or_resume(document), format)
 
 
+@connected(runs_trials=True)
 def resume(
+    connect: Connect,
     id: Id,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
-    ray_address: RayAddress = None,
-    cpus: Cpus = None,
 ) -> None:
     """Carry on with an experiment, and try its error rows again.
 
     Example: trifact resume last
     """
-    with connect(server, token, database_url, run_on=(ray_address, cpus)) as connection:
+    with connect() as connection:
         _finish(connection, connection.experiment(id).resume(), format)
 
 
+@connected(runs_trials=True)
 def extend(
+    connect: Connect,
     id: Id,
-    trials: Annotated[int, Option(help="The new total for each cell.")],
+    trials: Annotated[float, Option(metavar="COUNT", help="The new total for each cell.")],
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
-    ray_address: RayAddress = None,
-    cpus: Cpus = None,
 ) -> None:
     """Run more trials in each cell of an experiment.
 
     Example: trifact extend last --trials 10000
     """
-    with connect(server, token, database_url, run_on=(ray_address, cpus)) as connection:
+    with connect() as connection:
         _finish(connection, connection.experiment(id).extend(trials), format)
 
 
+@connected()
 def list_(
+    connect: Connect,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """List the experiments, newest first.
 
@@ -109,47 +88,44 @@ def list_(
         shown = {name: state[name] for name in ("id", "name", "kind", "status", "cells")}
         return shown | {"trials": done, "created (UTC)": state["created_at"][:16].replace("T", " ")}
 
-    with connect(server, token, database_url) as connection:
+    with connect() as connection:
         states = (experiment.state for experiment in connection.client.experiments())
         emit(states, format, lambda rows: print_table(list(map(columns, rows))))
 
 
+@on_experiment
 def show(
-    id: Id,
+    experiment: Experiment,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Show an experiment's progress and its rates so far.
 
     Example: trifact show last
     """
-    with opened(id, server, token, database_url) as experiment:
-        if format is Format.json:
-            print(json.dumps(experiment.state, indent=2))
-        else:
-            print_outcome(experiment)
+    if format is Format.json:
+        print(json.dumps(experiment.state, indent=2))
+    else:
+        print_outcome(experiment)
 
 
+@on_experiment
 def cancel(
-    id: Id, server: Server = None, token: Token = None, database_url: DatabaseUrl = DEFAULT_DATABASE
+    experiment: Experiment,
 ) -> None:
     """Stop an experiment. Its trials so far stay.
 
     Example: trifact cancel last
     """
-    with opened(id, server, token, database_url) as experiment:
-        print_headline(experiment.cancel())
+    print_headline(experiment.cancel())
 
 
+@on_experiment
 def delete(
-    id: Id, server: Server = None, token: Token = None, database_url: DatabaseUrl = DEFAULT_DATABASE
+    experiment: Experiment,
 ) -> None:
     """Delete an experiment, and the trials that no other shares.
 
     Example: trifact delete 3f9c01ab52de
     """
-    with opened(id, server, token, database_url) as experiment:
-        experiment.delete()
-        print(f"Deleted {experiment.id}.")
+    experiment.delete()
+    print(f"Deleted {experiment.id}.")

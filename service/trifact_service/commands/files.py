@@ -8,23 +8,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.commands.answers import Statistics
-from trifact_service.commands.connection import connect, opened
 from trifact_service.commands.options import (
-    DEFAULT_DATABASE,
     Checks,
-    Cpus,
-    DatabaseUrl,
     Delta,
     Format,
-    Id,
     Output,
-    RayAddress,
-    Server,
-    Token,
+    Statistics,
+    Violated,
     Where,
     filters,
 )
+from trifact_service.commands.verbs import Connect, connected, on_experiment
+from trifact_service.experiment import Experiment
 from trifact_service.problems import ServiceError
 
 
@@ -33,8 +28,9 @@ class Table(StrEnum):
     trials = "trials"
 
 
+@on_experiment
 def export(
-    id: Id,
+    experiment: Experiment,
     what: Annotated[Table, Argument(help="Which table.")] = Table.rates,
     output: Annotated[
         Path | None,
@@ -48,27 +44,27 @@ def export(
         str | None, Option(help="For standard output: csv (default), jsonl, parquet or latex.")
     ] = None,
     check: Checks = None,
+    violated: Violated = None,
     delta: Delta = None,
     where: Where = None,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Export the rates or the trials, streamed in constant memory.
 
     Example: trifact export last trials --output trials.parquet
     """
-    query = {"check": check, **filters(where, delta)} | ({"format": format} if format else {})
-    with opened(id, server, token, database_url) as experiment:
-        if output:
-            experiment.export(what, output, **query)
-            print(f"Wrote {output}", file=sys.stderr)
-        else:
-            sys.stdout.buffer.writelines(experiment.stream(f"export/{what}", **query))
+    query = {"check": check, "violated": violated, **filters(where, delta)} | (
+        {"format": format} if format else {}
+    )
+    if output:
+        experiment.export(what, output, **query)
+        print(f"Wrote {output}", file=sys.stderr)
+    else:
+        sys.stdout.buffer.writelines(experiment.stream(f"export/{what}", **query))
 
 
+@on_experiment
 def plot(
-    id: Id,
+    experiment: Experiment,
     figure: Annotated[
         str, Argument(help="rates, heatmap, bound, curve, statistics, convergence or pairs.")
     ] = "rates",
@@ -82,22 +78,19 @@ def plot(
     replays: Annotated[int, Option(help="Trials to replay, for convergence and pairs.")] = 1,
     delta: Delta = None,
     where: Where = None,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Write a figure of an experiment to a file.
 
     Example: trifact plot last rates --check lemma15.b --output rates.png
     """
     options = {"check": check, "statistic": statistic, "x": x, "y": y, "replays": replays}
-    with opened(id, server, token, database_url) as experiment:
-        experiment.figure(figure, **options, **filters(where, delta)).save(output)
+    experiment.figure(figure, **options, **filters(where, delta)).save(output)
     print(f"Wrote {output}", file=sys.stderr)
 
 
+@on_experiment
 def replay(
-    id: Id,
+    experiment: Experiment,
     index: Annotated[int, Option(help="The trial's index in its cell.")],
     cell: Annotated[
         int | None, Option(help="The cell's number, as `trifact trials` shows it.")
@@ -106,21 +99,17 @@ def replay(
         Path | None, Option("--output", "-o", help="Write its matrices to this .npz or .mat file.")
     ] = None,
     format: Output = Format.table,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
 ) -> None:
     """Rebuild a stored trial, confirm its statistics, and hand over its matrices.
 
     Example: trifact replay last --cell 0 --index 7 --output trial.npz
     """
-    with opened(id, server, token, database_url) as experiment:
-        if cell is None and experiment.cells > 1:
-            raise ValueError(f"the experiment has {experiment.cells:,} cells; pick one with --cell")
-        replayed = experiment.replay(cell or 0, index)
-        if output:
-            experiment.save_trial(cell or 0, index, output)
-            print(f"Wrote {output}", file=sys.stderr)
+    if cell is None and experiment.cells > 1:
+        raise ValueError(f"the experiment has {experiment.cells:,} cells; pick one with --cell")
+    replayed = experiment.replay(cell or 0, index)
+    if output:
+        experiment.save_trial(cell or 0, index, output)
+        print(f"Wrote {output}", file=sys.stderr)
     if format is Format.json:
         print(json.dumps(replayed, indent=2))
     elif replayed["error"]:
@@ -133,7 +122,9 @@ def replay(
         )
 
 
+@connected(runs_trials=True)
 def reproduce(
+    connect: Connect,
     output: Annotated[Path, Option("--output", "-o", help="The HTML report.")] = Path(
         "trifact-report.html"
     ),
@@ -141,11 +132,6 @@ def reproduce(
         list[int] | None,
         Option(min=1, max=11, help="Only this figure of the paper. May be repeated."),
     ] = None,
-    server: Server = None,
-    token: Token = None,
-    database_url: DatabaseUrl = DEFAULT_DATABASE,
-    ray_address: RayAddress = None,
-    cpus: Cpus = None,
 ) -> None:
     """Run every experiment of the paper, and write one HTML report.
 
@@ -157,7 +143,7 @@ def reproduce(
 
     if not output.parent.is_dir() or output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{output} must be an .html file in a folder that exists")
-    with connect(server, token, database_url, run_on=(ray_address, cpus)) as connection:
+    with connect() as connection:
         experiments = {
             name: connection.start_or_resume(spec) for name, spec in chosen_specs(figure).items()
         }

@@ -14,12 +14,16 @@ class Format(StrEnum):
     json = "json"
 
 
-Id = Annotated[str, Argument(help="The experiment's id, or `last` for the newest.", metavar="ID")]
+Id = Annotated[
+    str, Argument(help="The experiment's id, or `last` for the one last run.", metavar="ID")
+]
 Output = Annotated[Format, Option("--format", help="JSON goes to standard output.")]
 Checks = Annotated[
     list[str] | None,
     Option("--check", "-c", help="An id, a prefix or your own inequality. May be repeated."),
 ]
+Statistics = Annotated[list[str] | None, Option("--statistic", "-s", help="May be repeated.")]
+Violated = Annotated[str | None, Option(help="Only trials that violate this check.")]
 Delta = Annotated[
     list[float] | None, Option("--delta", help="Evaluate at this Δ. May be repeated.")
 ]
@@ -73,10 +77,15 @@ Cpus = Annotated[
 
 
 def filters(where: list[str] | None, delta: list[float] | None = None) -> dict[str, Any]:
+    from trifact.errors import InputError, unknown
+    from trifact.parameters import PARAMETERS
+
     chosen: dict[str, Any] = {"delta": list(delta)} if delta else {}
     for condition in where or ():
         name, equals, value = condition.partition("=")
         if not equals:
             raise ValueError(f"--where takes NAME=VALUE, such as m=500, not {condition!r}")
+        if name.strip() not in ("cell", *PARAMETERS):
+            raise InputError("--where", unknown("parameter", name, ("cell", *PARAMETERS)))
         chosen.setdefault(name.strip(), []).append(value.strip())
     return chosen

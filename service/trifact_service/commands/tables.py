@@ -8,8 +8,8 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from trifact_service.client import Experiment, Record
 from trifact_service.commands.options import Format
+from trifact_service.experiment import Experiment
 from trifact_service.formatting import (
     HIGH_RATES,
     interval_text,
@@ -17,6 +17,7 @@ from trifact_service.formatting import (
     rate_text,
     setting_text,
 )
+from trifact_service.records import Record
 
 _MOST_ROWS = 60
 _NUMERIC = re.compile(r"[-\d.,e+ –†]*")
@@ -81,7 +82,7 @@ def print_rates(rows: Sequence[Record]) -> None:
     if any(
         row["conditions_met"] < row["trials"] - row["undefined"] - row["errors"] for row in rows
     ):
-        extras.append("conditions_met")
+        extras += ["conditions_met", "violations_in_conditions"]
 
     def columns(row: Record) -> Record:
         mark = " †" if row["interval"] == "confidence-sequence" else ""
@@ -148,6 +149,10 @@ def print_outcome(experiment: Experiment) -> None:
     for id, row in checks.items():
         if not row["violations"]:
             rest.setdefault(_why_unviolated(row), []).append(id)
+    if not violated and checks:
+        point = next(iter(checks.values()))["worst"]["parameters"]
+        fixed = setting_text(point, (name for name in point if name not in experiment.swept))
+        paragraph(f"At {fixed}" + "".join(f", and every {name}" for name in experiment.swept) + ".")
     for heading, ids in rest.items():
         print(f"\n{heading}")
         paragraph(", ".join(_condensed(ids, list(checks))))

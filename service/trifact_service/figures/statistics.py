@@ -69,7 +69,7 @@ def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
             if size < seen
             else f"All {seen:,} trials"
         )
-        tally = f"{which}, of which {int(verdicts.violations.sum()):,} violate it"
+        tally = f"{which}; violations: {int(verdicts.violations.sum()):,}"
         parts.finish(figure, f"{check.id}: {check.title}", setting_text(point, point), tally)
 
     return draw

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from trifact.inference.intervals import ALPHA, clopper_pearson
-from trifact_service.client import Experiment
-from trifact_service.formatting import interval_text, number_text, rate_text
+from trifact_service.experiment import Experiment
+from trifact_service.formatting import interval_text, number_text
 from trifact_service.report.specs import PAPER_TRIALS
 
 Experiments = Mapping[str, Experiment]
@@ -48,7 +48,7 @@ def share_held(spec: str, check: str, delta: float, paper_held: int) -> Comparis
         return Verdict(
             f"{check} holds, Δ = {delta}",
             f"{paper_held} of {PAPER_TRIALS}",
-            f"{rate_text(held / trials)} of {trials:,}",
+            f"{held:,} of {trials:,}",
             interval_text(*map(float, clopper_pearson(held, trials))),
             bool(stats.fisher_exact(table).pvalue >= ALPHA),
         )

@@ -2,18 +2,17 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 from statistics import median
 from typing import Any
 
 from tqdm import tqdm
 
-from trifact_service.client import Experiment
+from trifact_service.experiment import Experiment
 from trifact_service.formatting import (
     HIGH_RATES,
     interval_text,
-    number_text,
-    rate_text,
     setting_text,
 )
 from trifact_service.report.comparisons import Experiments, values_of
@@ -45,7 +44,11 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
         "report.html",
         style=files("trifact_service.web").joinpath("static/style.css").read_text(encoding="utf-8"),
         sections=sections,
-        verdicts=[verdict for *_, verdicts in sections for verdict in verdicts],
+        verdicts=[
+            replace(verdict, quantity=f"Figure {section.number}: {verdict.quantity}")
+            for section, _, verdicts in sections
+            for verdict in verdicts
+        ],
         solvers={
             x: _solver_rows(experiments[key], x)
             for key, x in SOLVER_SPECS.items()
@@ -56,7 +59,8 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
         ],
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
-        **{f.__name__: f for f in (interval_text, number_text, rate_text, setting_text)},
+        interval_text=interval_text,
+        setting_text=setting_text,
     )
 
 

@@ -1,7 +1,8 @@
-"""Stream trials and rates as CSV, JSON Lines or Parquet, and rates as a LaTeX table."""
+"""Stream trials and rates as CSV, JSON Lines or Parquet."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,15 @@ from pydantic_core import to_json
 
 from trifact.bounds.checks import Check
 from trifact.bounds.statistics import STATISTICS
-from trifact.inference.intervals import CONFIDENCE_SEQUENCE
-from trifact.inference.tally import COUNTS
+from trifact.inference.tally import COUNTS, scope_of
 from trifact.parameters import PARAMETERS
 from trifact.spreadsheet import spreadsheet_text
-from trifact_service.formatting import interval_text, rate_text
+from trifact.trial_block import TrialBlock
 from trifact_service.results.rates import Row, in_passes, rows_for
-from trifact_service.results.view import View
+from trifact_service.results.view import Member, View
 from trifact_service.store.trials import read_block
 
 _ROWS_PER_CHUNK = 20_000
-_LATEX_ESCAPES = str.maketrans(
-    {letter: "\\" + letter for letter in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-    }
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "-": "-{}", "–": "--", "Δ": r"$\Delta$", "§": r"\S{}"}
-)
 
 
 def _parameter_fields(names: Iterable[str]) -> list[tuple[str, pa.DataType]]:
@@ -47,7 +35,8 @@ def _parameter_fields(names: Iterable[str]) -> list[tuple[str, pa.DataType]]:
     ]
 
 
-def trial_tables(view: View) -> tuple[pa.Schema, Iterator[pa.Table]]:
+def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    """Each trial once. With `violated`, those that violate it at any of their cell's points."""
     kind, members = view.row.kind, view.members
     prefixes = view.prefixes(members)
     parameters = _parameter_fields(name for member in members for name in member.cell.parameters)
@@ -55,29 +44,31 @@ def trial_tables(view: View) -> tuple[pa.Schema, Iterator[pa.Table]]:
     measured = [(name, pa.float64()) for name in STATISTICS[kind]]
     schema = pa.schema([*fixed, ("index", pa.int64()), ("error", pa.string()), *measured])
 
-    def table(blocks: list[tuple[dict[str, Any], Any]]) -> pa.Table:
+    def table(blocks: list[tuple[Member, TrialBlock]]) -> pa.Table:
         owners = np.repeat(np.arange(len(blocks)), [len(block.values) for _, block in blocks])
-        columns = pa.Table.from_pylist([labels for labels, _ in blocks], fixed).take(owners).columns
+        labels = [{"cell": m.position, "seed": m.cell.seed} | m.cell.parameters for m, _ in blocks]
+        columns = pa.Table.from_pylist(labels, fixed).take(owners).columns
         columns.append(np.concatenate([np.arange(block.start, block.stop) for _, block in blocks]))
         columns.append(
             [block.errors.get(i) for _, block in blocks for i in range(block.start, block.stop)]
         )
         values = np.concatenate([block.values for _, block in blocks]).T.copy()
-        return pa.table(
-            columns + [pa.array(column, mask=np.isnan(column)) for column in values], schema=schema
-        )
+        columns += [pa.array(column, mask=np.isnan(column)) for column in values]
+        whole = pa.table(columns, schema=schema)
+        if violated is None:
+            return whole
+        return whole.filter(np.concatenate([_violating(view, violated, *pair) for pair in blocks]))
 
     def tables() -> Iterator[pa.Table]:
         blocks, size = [], 0
         for member in members:
-            labels = {"cell": member.position, "seed": member.cell.seed} | member.cell.parameters
             seen = prefixes[member.position].seen
             for start in range(0, seen, _ROWS_PER_CHUNK):
                 with view.archive.database.reading() as connection:
                     block = read_block(
                         connection, kind, member.cell_id, start, min(start + _ROWS_PER_CHUNK, seen)
                     )
-                blocks.append((labels, block))
+                blocks.append((member, block))
                 if (size := size + len(block.values)) >= _ROWS_PER_CHUNK:
                     yield table(blocks)
                     blocks, size = [], 0
@@ -87,7 +78,13 @@ def trial_tables(view: View) -> tuple[pa.Schema, Iterator[pa.Table]]:
     return schema, tables()
 
 
-def _rate_chunks(view: View, checks: Sequence[Check]) -> Iterator[list[Row]]:
+def _violating(view: View, check: Check, member: Member, block: TrialBlock) -> Any:
+    columns = block.columns()
+    scopes = (scope_of(member.numbers(point), columns) for point in view.points(member))
+    return reduce(np.logical_or, (check.verdicts(scope).violations for scope in scopes))
+
+
+def rate_chunks(view: View, checks: Sequence[Check]) -> Iterator[list[Row]]:
     for targets in in_passes(view.targets(), max(1, _ROWS_PER_CHUNK // len(checks))):
         yield rows_for(view, targets, checks)
 
@@ -104,7 +101,7 @@ def rate_tables(view: View, checks: Sequence[Check]) -> tuple[pa.Schema, Iterato
         ]
     )
     name = {"name": view.row.spec["name"]}
-    chunks = _rate_chunks(view, checks)
+    chunks = rate_chunks(view, checks)
     return schema, (
         pa.Table.from_pylist([name | row["parameters"] | row for row in rows], schema)
         for rows in chunks
@@ -156,37 +153,3 @@ def _inert(table: pa.Table) -> pa.Table:
             texts = pa.array(map(spreadsheet_text, coded.dictionary.to_pylist()), pa.string())
             table = table.set_column(at, field, texts.take(coded.indices))
     return table
-
-
-def latex_table(view: View, checks: Sequence[Check]) -> Iterator[str]:
-    """A `longtable`, with a column for each parameter that varies, and for Δ."""
-    shown = list(dict.fromkeys([*view.row.outline["swept"], *view.evaluation_filters, "delta"]))
-
-    def line(*cells: object) -> str:
-        return " & ".join(str(cell).translate(_LATEX_ESCAPES) for cell in cells)
-
-    title = (view.row.spec["name"] or "Violation rates").translate(_LATEX_ESCAPES)
-    yield (
-        "% Needs \\usepackage{longtable}.\n"
-        f"\\begin{{longtable}}{{l{'r' * (len(shown) + 6)}}}\n"
-        f"\\caption{{{title}. Intervals are Clopper--Pearson, or a confidence sequence where "
-        "marked $\\dagger$.}\\\\\n\\hline\n"
-        + line(
-            "check", *shown, "trials", "violations", "undefined", "errors", "rate", "95% interval"
-        )
-        + " \\\\\n\\hline\n\\endhead\n"
-    )
-    for rows in _rate_chunks(view, checks):
-        yield "".join(
-            line(
-                row["check"],
-                *(row["parameters"].get(name, "") for name in shown),
-                *(row[name] for name in ("trials", "violations", "undefined", "errors")),
-                rate_text(row["rate"]),
-                interval_text(row["ci_low"], row["ci_high"]),
-            )
-            + ("$^\\dagger$" if row["interval"] == CONFIDENCE_SEQUENCE else "")
-            + " \\\\\n"
-            for row in rows
-        )
-    yield "\\hline\n\\end{longtable}\n"

@@ -15,13 +15,12 @@ from trifact.inference.tally import (
     ERRORS,
     UNDEFINED,
     VIOLATIONS,
-    fingerprint,
     rate_rows,
     tally,
 )
 from trifact.spec.plan import Point
 from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
-from trifact_service.store.counters import decode_counts
+from trifact_service.store.counters import are_current, decode_counts
 
 Row = dict[str, Any]
 
@@ -35,7 +34,7 @@ def count(
     """Counts of shape (targets, checks, COUNTS), and the number of trials behind each target."""
     own = view.row.outline["checks"]
     slots = {id: slot for slot, id in enumerate(own)}
-    kept = all(check.id in slots for check in checks) and _counts_are_current(view)
+    kept = all(check.id in slots for check in checks) and are_current(view.row)
     prefixes = view.prefixes((member for member, _ in targets), with_counts=kept)
     counts = np.zeros((len(targets), len(checks), len(COUNTS)), dtype=np.int64)
     chosen = np.array([slots.get(check.id, 0) for check in checks])
@@ -50,13 +49,6 @@ def count(
         view, {m: (prefixes[m.position].seen, p) for m, p in uncounted.items()}, checks, counts
     )
     return counts, [prefixes[member.position].seen for member, _ in targets]
-
-
-def _counts_are_current(view: View) -> bool:
-    try:
-        return bool(view.row.fingerprint == fingerprint(view.checks()))
-    except ValueError:  # the spec names a check that this version no longer has
-        return False
 
 
 def _count_from_trials(
@@ -118,6 +110,7 @@ def rates_page(
 
 def overview(view: View, checks: Sequence[Check]) -> list[Row]:
     """For each check: at how many points it is violated, and its row with the highest rate."""
+    view.refuse_too_many_points()
     totals = np.zeros((len(checks), len(COUNTS)), dtype=np.int64)
     points, violated_at = 0, np.zeros(len(checks), dtype=np.int64)
     highest, worst = np.full(len(checks), -np.inf), dict[int, tuple[Target, Integers, int]]()

@@ -2,19 +2,33 @@
 
 import io
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from trifact.bounds.statistics import STATISTICS
-from trifact_service.problems import NotFound, TooLarge
+from trifact_service.problems import NotFound, TooLarge, Unavailable
 from trifact_service.results.view import Member, View
 from trifact_service.store.experiments import require_this_engine
 from trifact_service.store.trials import read_listed
 
 MAX_REPLAY_BYTES = 4 * 2**30
-_ONE_AT_A_TIME = threading.Lock()  # replays run in the API's own process and memory
+_RUNNING = threading.Lock()  # replays run in the API's own process and memory
+_ADMITTED = threading.BoundedSemaphore(8)  # each one that waits holds a thread of the server
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    if not _ADMITTED.acquire(blocking=False):
+        raise Unavailable("too many replays are waiting; try again shortly")
+    try:
+        with _RUNNING:
+            yield
+    finally:
+        _ADMITTED.release()
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Replay:
 
         _refuse_if_too_large(self.member, with_matrices=True)
         file = io.BytesIO()
-        with _ONE_AT_A_TIME:
+        with _one_at_a_time():
             arrays = matrices(self.member.cell, self.index) | self.details
             arrays |= self.statistics | {"matches_stored": bool(self.matches)}
             if format == "npz":
@@ -79,7 +93,7 @@ def replay_trial(view: View, position: int, index: int) -> Replay:
     if error:
         return Replay(member, index, error, None, [], {}, {})
     _refuse_if_too_large(member, with_matrices=False)
-    with _ONE_AT_A_TIME:
+    with _one_at_a_time():
         statistics, details = replay(member.cell, index)
     # Another processor rounds differently. A statistic with a floor can be pure rounding itself.
     declared = STATISTICS[view.row.kind]

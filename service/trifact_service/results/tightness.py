@@ -22,11 +22,9 @@ def tightness_rows(
     if with_constant and constant is None:
         overall = _overall_constants(view, with_constant)
     rates, rows = iter(rows_for(view, targets, checks)), []
-    names = frozenset().union(*(check.statistics for check in checks))
     for member, point in targets:
-        of_target = [next(rates) for _ in checks]
-        columns = view.whole_columns(member, of_target[0]["trials"], names)
-        for check, rate in zip(checks, of_target, strict=True):
+        for check, rate in zip(checks, rates, strict=False):
+            columns = view.whole_columns(member, rate["trials"], check.statistics)
             scope = scope_of(member.numbers(point), columns)
             row = label(member, point, check) | {"trials": rate["trials"], "rate": rate["rate"]}
             rows.append(
@@ -65,6 +63,7 @@ def _overall_constants(view: View, checks: Sequence[Check]) -> dict[str, float |
 
 def _least_constants(view: View, checks: Sequence[Check]) -> dict[str, float]:
     everywhere = View(view.archive, view.row, view.all_members, view.evaluation_filters)
+    everywhere.refuse_too_many_points()
     least: dict[str, float] = {}
     for targets in in_passes(everywhere.targets()):
         rates = iter(rows_for(everywhere, targets, checks))

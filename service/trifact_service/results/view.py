@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import Any
 
@@ -132,8 +132,18 @@ class View:
         """An evaluation parameter in the query replaces the spec's values. It filters nothing."""
         if self._overrides == [{}]:
             return member.points
-        moved = (point | override for point in member.points for override in self._overrides)
-        return list({frozenset(point.items()): point for point in moved}.values())
+        rest = {frozenset((point | self._overrides[0]).items()): point for point in member.points}
+        if len(rest) * len(self._overrides) > MAX_POINTS_PER_CELL:
+            reason = f"with the spec's own, this makes over {MAX_POINTS_PER_CELL:,} settings a cell"
+            raise InputError(next(iter(self.evaluation_filters)), reason)
+        return [point | override for point in rest.values() for override in self._overrides]
+
+    def refuse_too_many_points(self) -> None:
+        """For answers that cover every point at once, and so have no pages."""
+        if next(islice(self.targets(), 2 * MAX_POINTS, None), None):
+            raise InputError(
+                "cell", f"this covers over {2 * MAX_POINTS:,} points; filter the cells"
+            )
 
     def targets(self) -> Iterator[Target]:
         return ((member, point) for member in self.members for point in self.points(member))

@@ -24,7 +24,23 @@ class CellWork:
     is_timed: bool = False
     wanted_by: set[str] = field(default_factory=set)
     arrived: dict[int, TrialBlock] = field(default_factory=dict)
-    retries: dict[int, TrialBlock | None] = field(default_factory=dict)
+    # Error rows being tried again: not yet back, of those not yet sent, and not yet committed.
+    retries: set[int] = field(default_factory=set)
+    unsent_retries: deque[int] = field(default_factory=deque)
+    retried: list[TrialBlock] = field(default_factory=list)
+
+    def take(self, wanted: int, at_most: int) -> list["Piece"]:
+        """Mark the next trials as dispatched: retries first, and then new ones."""
+        if self.unsent_retries:
+            count = min(at_most, len(self.unsent_retries))
+            return [
+                Piece(self, i, i + 1) for i in (self.unsent_retries.popleft() for _ in range(count))
+            ]
+        start, self.dispatched = self.dispatched, min(self.dispatched + at_most, wanted)
+        return [Piece(self, start, self.dispatched)]
+
+    def lacks(self, wanted: int) -> bool:
+        return self.dispatched < wanted or bool(self.unsent_retries)
 
     def contiguous(self) -> list[TrialBlock]:
         """The results that continue the stored trials without a gap."""
@@ -46,7 +62,7 @@ class Piece:
     @property
     def is_needed(self) -> bool:
         work = self.work
-        pending = self.stop > work.stored or work.retries.get(self.start, True) is None
+        pending = self.stop > work.stored or self.start in work.retries
         return bool(work.wanted_by) and pending
 
 
@@ -115,10 +131,8 @@ class Backlog:
             work.wanted_by.add(id)
             demand.wanted[item.id] = item.wanted
             demand.turns.append(work)
-            for index in item.retry:
-                if index not in work.retries:
-                    work.retries[index] = None
-                    self.again.append(Batch(id, (Piece(work, index, index + 1),)))
+            work.unsent_retries.extend(index for index in item.retry if index not in work.retries)
+            work.retries.update(item.retry)
         self._release(id, earlier.wanted.keys() - demand.wanted.keys() if earlier else ())
 
     def remove(self, id: str) -> None:
@@ -169,17 +183,13 @@ class Backlog:
             if pieces and affordable < 1:
                 break
             demand.turns.popleft()
-            lacking = demand.wanted[work.id] - work.dispatched
-            if lacking > 0 and work.cell.memory_bytes <= memory:
-                count = min(max(affordable, 1), lacking)
-                pieces.append(Piece(work, work.dispatched, work.dispatched + count))
-                work.dispatched += count
-                seconds, room, lacking = (
-                    seconds - count * work.seconds_per_trial,
-                    room - count,
-                    lacking - count,
-                )
-            if lacking > 0:
+            wanted = demand.wanted[work.id]
+            if work.lacks(wanted) and work.cell.memory_bytes <= memory:
+                taken = work.take(wanted, max(affordable, 1))
+                count = sum(piece.stop - piece.start for piece in taken)
+                pieces += taken
+                seconds, room = seconds - count * work.seconds_per_trial, room - count
+            if work.lacks(wanted):
                 demand.turns.append(work)
         return tuple(pieces)
 
@@ -197,7 +207,8 @@ class Backlog:
             return
         work = piece.work
         if piece.stop <= work.stored:
-            work.retries[piece.start] = block
+            work.retries.remove(piece.start)
+            work.retried.append(block.between(piece.start, piece.start + 1))
         elif (rival := work.arrived.get(block.start)) is None or rival.stop < block.stop:
             self.waiting_trials += block.stop - (rival.stop if rival else block.start)
             work.arrived[block.start] = block

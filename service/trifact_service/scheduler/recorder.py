@@ -67,9 +67,7 @@ class Recorder:
         """Store what has arrived. Rows, prefixes and counts change in one transaction."""
         backlog = self._backlog
         ready = {work: blocks for work in backlog.with_results if (blocks := work.contiguous())}
-        retried = [
-            work for work in backlog.with_results if work.retries and all(work.retries.values())
-        ]
+        retried = [work for work in backlog.with_results if work.retried]
         if not ready and not retried:
             return
         blocks_by_cell = {work.id: TrialBlock.joined(blocks) for work, blocks in ready.items()}
@@ -79,9 +77,7 @@ class Recorder:
             # Counting the blocks, not only what was fresh, covers a commit of unknown outcome.
             counted = {id: progress.count(connection, id, blocks_by_cell) for id in watchers}
             for work in retried:
-                progress.replace_errors(
-                    connection, work.id, list(filter(None, work.retries.values()))
-                )
+                progress.replace_errors(connection, work.id, work.retried, is_last=not work.retries)
 
         self.trials_stored += sum(len(block.values) for block in fresh.values())
         self.errors_stored += sum(len(block.errors) for block in fresh.values())
@@ -92,5 +88,5 @@ class Recorder:
         for work, blocks in ready.items():
             backlog.mark_stored(work, blocks[-1].stop)
         for work in retried:
-            work.retries.clear()
+            work.retried.clear()
         backlog.with_results = {work for work in backlog.with_results if work.arrived}

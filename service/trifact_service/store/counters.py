@@ -8,17 +8,21 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from trifact.arrays import Integers
 from trifact.bounds.selection import select_checks, select_one
+from trifact.errors import InputError
 from trifact.inference.stopping import follow_rule
-from trifact.inference.tally import COUNTS, scope_of, tally
+from trifact.inference.tally import COUNTS, ERRORS, Columns, Numbers, fingerprint, scope_of, tally
 from trifact.parameters import as_numbers
 from trifact.spec import Stop
 from trifact.trial_block import TrialBlock
 from trifact_service.store import experiments as requests
 from trifact_service.store.experiments import NOTHING_SEEN, ROWS_PER_STATEMENT, ExperimentRow
-from trifact_service.store.schema import cells, experiment_cells
+from trifact_service.store.schema import ACTIVE, cells, experiment_cells
 from trifact_service.store.trials import read_block
 
-TRIALS_PER_ADVANCE = 50_000
+# One transaction does about a second of work, in units of one trial judged at one point.
+_WORK_PER_ADVANCE = 600_000
+_WORK_TO_READ_A_TRIAL = 10
+_WORK_PER_POINT = 50
 
 _links = experiment_cells.c
 _SAVE = experiment_cells.update().where(
@@ -56,27 +60,30 @@ def advance(
     experiment: ExperimentRow,
     links: Sequence[Row[Any]],
     fresh: Mapping[int, TrialBlock],
-    limit: int | None = None,
-) -> list[int]:
-    """Count each link's next trials, from `fresh` if they are there. Returns the cells that stop.
+) -> tuple[list[int], bool]:
+    """Count each link's next trials, from `fresh` if they are there.
 
-    At most TRIALS_PER_ADVANCE are read back from the database, so a link may stay behind.
+    Returns the cells that stop, and whether any link is left behind for lack of time.
     """
     kind, checks = experiment.kind, select_checks(experiment.kind, experiment.outline["checks"])
     rule = experiment.spec["stop"] and Stop(**experiment.spec["stop"])
-    budget, groups, moved = TRIALS_PER_ADVANCE, [], []
+    budget, groups, moved, left_behind = _WORK_PER_ADVANCE, [], [], False
     for link in links:
-        end = min(link.stored, experiment.trials if limit is None else limit)
-        block = fresh.get(link.cell_id)
-        if block is not None and block.start <= link.seen:
-            block = block.between(link.seen, end)
-        elif budget > 0:
-            block = read_block(
-                connection, kind, link.cell_id, link.seen, min(end, link.seen + budget)
-            )
-            budget -= len(block.values)
-        else:
-            continue
+        if budget <= 0:
+            left_behind = True
+            break
+        block, available = fresh.get(link.cell_id), min(link.stored, experiment.trials)
+        if block and block.start > link.seen:
+            block = None
+        cost = len(link.points) + (0 if block else _WORK_TO_READ_A_TRIAL)
+        end = min(available, link.seen + 1 + budget // cost)
+        budget -= cost * (end - link.seen) + _WORK_PER_POINT * len(link.points)
+        left_behind |= end < available
+        block = (
+            block.between(link.seen, end)
+            if block
+            else read_block(connection, kind, link.cell_id, link.seen, end)
+        )
         state = {name: getattr(link, name) for name in NOTHING_SEEN}
         if rule:
             point = link.points[0] | ({"delta": rule.delta} if rule.delta else {})
@@ -86,13 +93,12 @@ def advance(
                 rule, verdicts, link.stop_violations, link.stop_judged
             )
             block = block.between(block.start, block.start + taken)
-        columns = block.columns()
-        groups += [(as_numbers(kind, link.parameters | point), columns) for point in link.points]
+        groups += _groups(link, block)
         moved.append(
             (link, state | {"seen": block.stop, "errors": link.errors + len(block.errors)})
         )
     if not moved:
-        return []
+        return [], False
 
     counts, first = tally(checks, groups), 0
     for link, state in moved:
@@ -115,11 +121,49 @@ def advance(
         - sum(experiment.trials - state["seen"] for _, state in stopped),
         errors=experiment.errors + sum(state["errors"] - link.errors for link, state in moved),
     )
-    return [link.cell_id for link, _ in stopped]
+    return [link.cell_id for link, _ in stopped], left_behind
 
 
-def forget(connection: Connection, id: str, cell_id: int | None = None) -> None:
-    """Drop an experiment's counts for one cell, or for all, so that they are built again."""
-    chosen = experiment_cells.update().where(_links.experiment_id == id).values(NOTHING_SEEN)
-    connection.execute(chosen if cell_id is None else chosen.where(_links.cell_id == cell_id))
+def _groups(link: Row[Any], block: TrialBlock) -> list[tuple[Numbers, Columns]]:
+    columns = block.columns()
+    return [(as_numbers(block.kind, link.parameters | point), columns) for point in link.points]
+
+
+def mend(connection: Connection, cell_id: int, mended: Sequence[TrialBlock]) -> None:
+    """Error rows have become these trials. Correct the counts of all who saw them."""
+    watching = select(experiment_cells, cells.c.parameters).join(cells).where(cells.c.id == cell_id)
+    for link in connection.execute(watching).all():
+        row = requests.find(connection, link.experiment_id)
+        if seen := [block for block in mended if block.start < link.seen]:
+            state = {"experiment": row.id, "at": link.position, "errors": link.errors - len(seen)}
+            requests.update(connection, row.id, errors=row.errors - len(seen))
+            if row.spec["stop"] or not are_current(row):
+                # The stopping index may move, so these counts must be built from the start.
+                connection.execute(_SAVE, state)
+                requests.update(connection, row.id, fingerprint="")
+                if row.status in (*ACTIVE, "completed"):
+                    requests.reopen(connection, row)
+                continue
+            checks = select_checks(row.kind, row.outline["checks"])
+            counts = tally(checks, _groups(link, TrialBlock.joined(seen)))
+            counts += decode_counts(link.counts, len(link.points), len(checks))
+            counts[..., ERRORS] -= len(seen)
+            connection.execute(_SAVE, state | {"counts": counts.astype("<i8").tobytes()})
+        if are_current(row):
+            requests.settle(connection, row.id)
+
+
+def are_current(experiment: ExperimentRow) -> bool:
+    """Whether the experiment's counts were made by this version's formulas."""
+    try:
+        checks = select_checks(experiment.kind, experiment.outline["checks"])
+    except InputError:  # it names a check that this version no longer has
+        return False
+    return bool(experiment.fingerprint == fingerprint(checks))
+
+
+def forget(connection: Connection, id: str) -> None:
+    """Drop an experiment's counts, so that they are built again."""
+    own = experiment_cells.update().where(_links.experiment_id == id)
+    connection.execute(own.values(NOTHING_SEEN))
     requests.recount_totals(connection, id)

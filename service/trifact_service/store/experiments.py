@@ -39,9 +39,13 @@ def find(connection: Connection, id: str) -> ExperimentRow:
     return row
 
 
-def newest(connection: Connection, before: int | None, limit: int) -> Sequence[ExperimentRow]:
-    query = select(experiments).order_by(experiments.c.number.desc()).limit(limit)
-    return connection.execute(query.where(experiments.c.number < before) if before else query).all()
+def newest(
+    connection: Connection, by: str, before: int | None, limit: int
+) -> Sequence[ExperimentRow]:
+    """`by` is `number` for the order of submission, or `revision` for that of requests."""
+    column = experiments.c[by]
+    query = select(experiments).order_by(column.desc()).limit(limit)
+    return connection.execute(query.where(column < before) if before else query).all()
 
 
 def count_by_status(connection: Connection) -> dict[str, tuple[int, int]]:
@@ -243,10 +247,11 @@ def _retry_errors(connection: Connection, id: str) -> None:
     if connection.execute(flagged).rowcount:
         # All who share such a cell now wait for the retry, so each must be able to bring it about.
         waiting = select(experiment_cells.c.experiment_id).join(cells).where(cells.c.retrying)
-        sharers = experiments.update().where(
+        sharers = select(experiments.c.id).where(
             experiments.c.status.in_(ACTIVE), experiments.c.id.in_(waiting)
         )
-        connection.execute(sharers.values(revision=_next_request(connection)))
+        for sharer in connection.scalars(sharers.order_by(experiments.c.id == id)).all():
+            update(connection, sharer, revision=_next_request(connection))
 
 
 def _next_request(connection: Connection) -> int:

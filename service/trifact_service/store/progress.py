@@ -1,5 +1,6 @@
 """The scheduler's side of the store: what is wanted, and the trials that have come back."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,14 @@ from trifact.cells import Cell
 from trifact.errors import InputError
 from trifact.inference.tally import fingerprint
 from trifact.trial_block import TrialBlock
-from trifact_service.problems import Conflict
+from trifact_service.problems import Conflict, NotFound
 from trifact_service.store import counters
 from trifact_service.store import experiments as requests
 from trifact_service.store.experiments import ROWS_PER_STATEMENT, ExperimentRow
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells, experiments
 from trifact_service.store.trials import delete_trials, insert_trials, read_errors
+
+log = logging.getLogger(__name__)
 
 _links = experiment_cells.c
 _ACTIVE = select(*experiments.c["id", "revision", "trials_done", "trials_total"]).where(
@@ -112,45 +115,35 @@ def count(
     if row is None:
         return [], False
     links = counters.behind(connection, row, None if fresh is None else list(fresh))
-    stopped = counters.advance(connection, row, links, fresh or {})
+    try:
+        stopped, left_behind = counters.advance(connection, row, links, fresh or {})
+    except (ArithmeticError, AttributeError, LookupError, NotFound, TypeError, ValueError) as error:
+        # Nothing is written yet. One experiment's fault must not stop the others.
+        log.exception("Counting experiment %s failed", id)
+        requests.update(connection, id, status="failed", message=f"counting failed: {error!r}")
+        return [], False
     requests.settle(connection, id)
-    if fresh is None:
-        return stopped, bool(links)
-    return stopped, any(link.seen < fresh[link.cell_id].start for link in links)
+    return stopped, left_behind or (fresh is None and bool(links))
 
 
-def replace_errors(connection: Connection, cell_id: int, retried: Sequence[TrialBlock]) -> None:
-    """Put retried trials in the place of error rows, and count again for all who saw those."""
+def replace_errors(
+    connection: Connection, cell_id: int, retried: Sequence[TrialBlock], *, is_last: bool
+) -> None:
+    """Put retried trials in the place of error rows."""
     cell = connection.execute(
         select(cells).where(cells.c.id == cell_id, cells.c.key.is_not(None))
     ).first()
     if cell is None:
         return
     errors = read_errors(connection, cell.kind, cell_id, 0, cell.stored)
-    mended = [block for block in retried if block.start in errors and not block.errors]
+    by_index = {block.start: block for block in retried if not block.errors}
+    mended = [block for index, block in by_index.items() if index in errors]
     for block in mended:
         delete_trials(connection, cell.kind, cell_id, block.start, block.stop)
     insert_trials(connection, [(cell_id, block) for block in mended])
     own = cells.update().where(cells.c.id == cell_id)
-    connection.execute(own.values(retrying=False, errors=len(errors) - len(mended)))
-
-    watchers = select(_links.experiment_id, _links.seen).where(_links.cell_id == cell_id)
-    for id, seen in connection.execute(watchers).all():
-        if any(block.start < seen for block in mended):
-            _count_again(connection, id, cell_id, seen)
-        requests.settle(connection, id)
-
-
-def _count_again(connection: Connection, id: str, cell_id: int, seen: int) -> None:
-    counters.forget(connection, id, cell_id)
-    while True:
-        row = requests.find(connection, id)
-        links = counters.behind(connection, row, [cell_id])
-        if not links or links[0].seen >= seen:
-            break
-        counters.advance(connection, row, links, {}, limit=seen)
-    if row.status in (*ACTIVE, "completed") and row.trials_done < row.trials_total:
-        requests.reopen(connection, row)  # a mended trial can undo a stop
+    connection.execute(own.values(retrying=not is_last, errors=len(errors) - len(mended)))
+    counters.mend(connection, cell_id, mended)
 
 
 def _if_active(connection: Connection, id: str) -> ExperimentRow | None:

@@ -1,0 +1,63 @@
+"""Between the API's JSON and Python's values: queries out, DataFrames back."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+Record = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else list(value)  # NumPy values, and ranges
+
+
+def as_query(values: Record) -> Record:
+    query = json.loads(
+        json.dumps({k: v for k, v in values.items() if v is not None}, default=plain)
+    )
+    for name, value in query.items():
+        if value == []:  # a URL cannot say this, and would match everything instead
+            raise ValueError(f"{name} is an empty list")
+    return dict(query)
+
+
+def by_statistic(summaries: Iterable[Record]) -> Iterator[Record]:
+    for row in summaries:
+        for name, values in row["statistics"].items():
+            yield {
+                "cell": row["cell"],
+                "parameters": row["parameters"],
+                "statistic": name,
+                **values,
+            }
+
+
+def _flattened(record: Record) -> Record:
+    """Parameters and statistics become columns under their own names, and the rest get a prefix."""
+    flat = {}
+    for key, value in record.items():
+        if key in ("parameters", "statistics"):
+            flat.update(value)
+        elif isinstance(value, dict):
+            flat.update((f"{key}_{name}", item) for name, item in value.items())
+        else:
+            flat[key] = value
+    return flat
+
+
+def as_frame(records: Iterable[Record]) -> "DataFrame":
+    import pandas
+
+    remaining, chunks = map(_flattened, records), []
+    while chunk := list(islice(remaining, 10_000)):  # dicts take ten times the memory of columns
+        chunks.append(pandas.DataFrame(chunk))
+    return pandas.concat(chunks, ignore_index=True) if chunks else pandas.DataFrame()
