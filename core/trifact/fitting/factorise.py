@@ -41,7 +41,7 @@ def factorise(
     with progress_bar("Singular vectors", 1 + MAX_POWER_STEPS, progress) as bar:
         sketch = oversampled_svd(R, k, rng, bar.update)
     svd, noiseless = sketch.leading(k), len(sketch.values) <= k
-    low_rank = noiseless or _stands_above_noise(sketch.values, k)
+    low_rank = noiseless or _stands_above_noise(sketch.values, k, min(sparsity))
 
     codings, budget = [], budget if low_rank else BRIEF
     with progress_bar("Sparse codes", 2, progress) as bar:
@@ -81,10 +81,10 @@ def factorise(
     return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations)
 
 
-def _stands_above_noise(values: Floats, k: int) -> bool:
-    """Whether the spectrum drops at k, or drops before k to a floor that is flat from there."""
-    drops = values[:k] > GAP * values[1 : k + 1]
-    return bool(np.any(drops & (values[1 : k + 1] < 1.2 * values[k])))
+def _stands_above_noise(values: Floats, k: int, s: int) -> bool:
+    """Whether the spectrum drops at k, or between s and k to a floor that is flat from there."""
+    drops = (values[:k] > GAP * values[1 : k + 1]) & (values[1 : k + 1] < 1.2 * values[k])
+    return bool(drops[min(s, k - 1) :].any())
 
 
 def _affordable_moves(R: Matrix, k: int, work: float) -> int:

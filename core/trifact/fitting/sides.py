@@ -6,11 +6,14 @@ from trifact.arrays import Floats
 from trifact.fitting.repeats import originals
 from trifact.solver import Coding, learn_dictionary
 from trifact.solver.linear import row_energies, unit_rows
+from trifact.solver.pursuit import largest, pursue
 from trifact.solver.search import Budget
 from trifact.solver.svd import RANK_FLOOR
 
 # Rows whose directions are this close count as one.
 PARALLEL = 1e-10
+# More rows than this only sharpen the atoms, which refinement on all rows does anyway.
+ROWS_AN_ATOM = 100
 
 
 def learn_side(
@@ -32,7 +35,8 @@ def learn_side(
         return Coding(coefficients, part.dictionary, part.iterations)
 
     if not noiseless:
-        return learn_dictionary(Y, k, s, rng, budget=budget)
+        many = len(Y) > ROWS_AN_ATOM * k + 5000
+        return (_learn_from_sample if many else learn_dictionary)(Y, k, s, rng, budget=budget)
     leverages, firsts = row_energies(vectors), originals(vectors, PARALLEL, any_multiple=True)
     distinct, copy_of = np.unique(firsts, return_inverse=True)
     if len(distinct) == len(Y) and leverages.std() < leverages.mean():
@@ -50,3 +54,16 @@ def learn_side(
     sizes = np.einsum("ij,ij->i", Y, stand_ins) / row_energies(stand_ins)
     coefficients = coding.coefficients[copy_of] * sizes[:, None] * np.sqrt(row_energies(atoms))
     return Coding(coefficients, unit_rows(atoms), coding.iterations)
+
+
+def _learn_from_sample(
+    Y: Floats, k: int, s: int, rng: np.random.Generator, budget: Budget
+) -> Coding:
+    # Drawn by leverage, so that a component which few rows use is in the sample.
+    leverages = row_energies(Y / np.sqrt(row_energies(Y.T)))
+    sample = Y[rng.choice(len(Y), ROWS_AN_ATOM * k + 2000, False, leverages / leverages.sum())]
+    U, values, axes = np.linalg.svd(sample, full_matrices=False)
+    coding = learn_dictionary(U * values, k, s, rng, budget=budget)
+    D = coding.dictionary @ axes
+    codes = pursue(Y @ D.T, D @ D.T, largest(Y @ np.linalg.pinv(D), s))
+    return Coding(codes.X, D, coding.iterations)

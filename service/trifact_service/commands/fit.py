@@ -17,7 +17,8 @@ def fit(
         Path, Argument(help="Delimited text, .xlsx, .mtx, .npy, .npz or .mat.", metavar="FILE")
     ],
     k: Annotated[
-        int | None, Option("-k", "--components", help="Found, if the data are exact.")
+        int | None,
+        Option("-k", "--components", help="The side of S. Found, if the data are exact."),
     ] = None,
     s: Annotated[
         str | None,
@@ -102,7 +103,7 @@ def fit(
         print_spectrum(file, matrix, question.spectrum)
         raise ValueError(question.reason) from None
     factors = factorise(matrix.values, k, sparsity, rng, progress=True)
-    written = outputs.write(file, matrix, factors)
+    outputs.write_fit(matrix, factors)
     agreement = None
     if stability:
         agreement = measure_stability(matrix.values, factors, stability, rng, progress=True)
@@ -111,7 +112,8 @@ def fit(
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:
         print_summary(summary)
-    print(f"Wrote {', '.join(map(str, written))}", file=sys.stderr)
+    outputs.write_spec(file, factors)
+    print(f"Wrote {', '.join(map(str, outputs.files))}", file=sys.stderr)
 
 
 def _pair(text: str | None) -> tuple[int, int] | None:

@@ -23,9 +23,10 @@ def draw(matrix: LabelledMatrix, factors: Factors) -> Figure:
     picture = _pooling(rows) @ matrix.values @ _pooling(columns).T
     picture = picture.toarray() if sparse.issparse(picture) else picture
     # A few large entries would wash out the rest.
-    limit = np.quantile(np.abs(picture[picture != 0]), 0.95) if picture.any() else 1
+    pooled, sizes = picture.shape != matrix.values.shape, np.abs(picture[picture != 0])
+    limit = np.quantile(sizes, 0.995 if pooled else 0.95) if len(sizes) else 1
     _heat_map(left, picture, float(limit), (0, len(columns), len(rows), 0))
-    averaged = ", in averaged blocks" * (picture.shape != matrix.values.shape)
+    averaged = ", in averaged blocks" * pooled
     left.set_title(f"R by leading component{averaged} (error {factors.relative_error:.3g})")
     k = len(factors.S)
     _mark(left, "y", "a", rows, row_groups, matrix.rows, k)

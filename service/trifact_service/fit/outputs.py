@@ -45,7 +45,7 @@ class Outputs:
         return [self.factors] if archive else [self.factors / name for name in _HEADINGS]
 
     @property
-    def _files(self) -> list[Path]:
+    def files(self) -> list[Path]:
         return [*self._factor_files, *filter(None, (self.plot, self.spec))]
 
     def check(self, source: Path) -> None:
@@ -56,7 +56,7 @@ class Outputs:
             raise ValueError(f"--plot takes a .png, .svg or .pdf file, not {self.plot}")
         if self.spec and self.spec.suffix.lower() not in (".yaml", ".yml", ".json"):
             raise ValueError(f"--spec takes a .yaml or .json file, not {self.spec}")
-        for path in self._files:
+        for path in self.files:
             if path.exists() and source.exists() and path.samefile(source):
                 raise ValueError(f"{path} is the input; write the results somewhere else")
             if blocked := next((parent for parent in path.parents if parent.is_file()), None):
@@ -65,21 +65,22 @@ class Outputs:
             if path.exists() and not _from_a_fit(path):
                 raise ValueError(f"{path} exists and is not from a fit; choose another --output")
 
-    def write(self, source: Path, matrix: LabelledMatrix, factors: Factors) -> list[Path]:
-        for path in self._files:
+    def write_fit(self, matrix: LabelledMatrix, factors: Factors) -> None:
+        for path in self.files:
             path.parent.mkdir(parents=True, exist_ok=True)
         _write_factors(self._factor_files, matrix, factors)
         if self.plot:
             from trifact_service.fit.figure import draw
 
             draw(matrix, factors).savefig(self.plot, dpi=150)
+
+    def write_spec(self, source: Path, factors: Factors) -> None:
         if self.spec:
             try:
                 _write_spec(self.spec, source, factors)
             except ValueError as error:
                 reason = f"the factors are in {self.factors}, but no recovery spec matches them"
                 raise ValueError(f"{reason}: {error}") from error
-        return self._files
 
 
 def _from_a_fit(path: Path) -> bool:

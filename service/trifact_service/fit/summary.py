@@ -97,7 +97,9 @@ def _print_stability(summary: dict[str, Any]) -> None:
     print(
         f"Agreement (1 is identical): {overall['restarts']:.2f} across restarts, "
         f"{overall['resampled']:.2f} across samples of {ROWS_KEPT:.0%} of the rows.\n"
-        f"{stable} of {len(used)} components reach {STABLE} in both; do not rely on any other."
+        f"{stable} of {len(used)} components reach {STABLE} in both."
+        + " Do not rely on those that fall short."
+        * (stable < len(used))
     )
 
 

@@ -160,6 +160,13 @@ def test_rows_of_very_different_sizes_are_recovered(seed):
     assert recovered(fit(sizes * planted.matrix(), 10, 3).A_, sizes * planted.A)
 
 
+def test_a_tall_noisy_matrix_is_learned_from_a_sample_that_holds_its_rare_components():
+    planted = plant(0, 12_000, 60, 4, 1)
+    planted.A[20:, 0], planted.A[:20] = 0, [20, 0, 0, 0]
+    R = planted.matrix(noise=0.05)
+    assert fit(R, 4, 1).relative_error_ < np.linalg.norm(R - planted.matrix()) / np.linalg.norm(R)
+
+
 def test_spare_components_stay_unused():
     planted = plant(0, 120, 90, 6, 2)
     model = fit(planted.matrix(), k=9)
