@@ -16,8 +16,10 @@ STEP = 0.15
 MOMENTUM = 0.92
 TEMPERATURE_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47], [0.06, 0.054, 0.048, 0.033])
 SIGNAL_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47, 0.55], [0.3, 0.4, 0.49, 0.56, 0.62])
-# In radians. Beyond it the second-order rotation below is too rough.
-LARGEST_TURN = 0.7
+# In radians. Past about 1.6 the second-order rotation below would diverge.
+LARGEST_TURN = 1.1
+# The true maxima steepen with the rows. Past this many an atom, the step would overshoot them.
+ROWS_AN_ATOM = 40
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ class Langevin:
         self._step = STEP * (50 / k) ** 0.25
         self._temperature = score.temperature * (50 / k) ** 0.5
         # In these units the chance part of each entry of the gradient has variance one.
-        self._pull = score.sign * self._step**2 / score.spread() / n**0.5
+        self._pull = (
+            score.sign * self._step**2 / score.spread() * min(n, ROWS_AN_ATOM * k) ** 0.5 / n
+        )
         self._W, self._velocity = random_rotation(Z, rng), np.zeros((k, k), np.float32)
 
     def wander(self, steps: int, warmth: float) -> None:
@@ -101,8 +105,11 @@ class Langevin:
             g += np.tanh(U, out=U)
             force = W.T @ (self._Z.T @ g) * pull + kick * self._rng.random(V.shape, np.float32)
             V = momentum * V + force - force.T
-            V *= LARGEST_TURN / max(LARGEST_TURN, float(np.einsum("ij,ij->j", V, V).max()) ** 0.5)
+            square = V @ V
+            # No plane turns by more than ‖V⁴‖^¼.
+            brake = LARGEST_TURN / max(LARGEST_TURN, float(np.linalg.norm(square @ square)) ** 0.25)
+            V *= brake
             # W exp(V) to second order, then one Newton step back onto the rotations.
-            W = W + W @ (V + 0.5 * V @ V)
+            W = W + W @ (V + 0.5 * brake**2 * square)
             W = W @ (1.5 * identity - 0.5 * (W.T @ W))
         return W, V

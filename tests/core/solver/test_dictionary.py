@@ -6,6 +6,7 @@ import pytest
 
 from tests.core.solver.planted import aligned, atom_error, haar, plant, recovered, unit_rows
 from trifact.solver import learn_dictionary, truncated_svd
+from trifact.solver.langevin import Langevin, Score
 from trifact.solver.search import Budget
 
 
@@ -29,6 +30,8 @@ SETTINGS = [
     {"s": 35, "condition": 1e6},
     {"s": 2, "k": 5, "n": 200},
     {"s": 8, "k": 20, "n": 600},
+    {"s": 10, "k": 100, "n": 1200},
+    {"s": 8, "k": 20, "n": 20_000},
     {"s": 3, "k": 200, "n": 3000},
 ]
 
@@ -64,6 +67,15 @@ def test_under_noise_the_atoms_are_nearly_those_of_the_true_coefficients(noise, 
     found = aligned(learn(Y, 20, 2).dictionary, truth)[0]
     oracle = unit_rows(np.linalg.lstsq(planted.A, Y)[0])
     assert np.linalg.norm(found - truth) < 1.2 * np.linalg.norm(oracle - truth)
+
+
+def test_a_walk_that_is_far_too_hot_stays_a_rotation():
+    rng = np.random.default_rng(0)
+    Z = (haar(rng, 500, 40) * 500**0.5).astype(np.float32)
+    walk = Langevin(Z, Score.peaked(), rng)
+    walk.wander(200, warmth=1000)
+    W = walk.summit(10)
+    np.testing.assert_allclose(W.T @ W, np.eye(40), atol=1e-3)
 
 
 def test_an_easy_side_takes_few_iterations():
