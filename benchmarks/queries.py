@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import count
 from typing import Any
 
 from benchmarks.serving import finish, seconds, serving, warm_server
@@ -35,9 +36,12 @@ def _first_use(
 
 
 def _polling(experiment: Experiment) -> dict[str, float]:
+    sizes = count(1000)  # each query differs, so that none is answered from memory
     last_page = {"from_index": experiment.trials_done - 100}
     return {
-        "rates": seconds(lambda: list(experiment.records("violation-rates")), 31),
+        "rates": seconds(
+            lambda: list(experiment.records("violation-rates", page_size=next(sizes))), 31
+        ),
         "last page of trials": seconds(lambda: list(experiment.records("trials", **last_page)), 31),
     }
 

@@ -16,7 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 from trifact_service.problems import ServiceError
 from trifact_service.progress import follow
-from trifact_service.records import Record, as_frame, as_query, by_statistic, plain
+from trifact_service.records import (
+    ARROW,
+    Record,
+    arrow_frame,
+    as_frame,
+    as_query,
+    by_statistic,
+    plain,
+)
 from trifact_service.transport import Transport
 
 if TYPE_CHECKING:
@@ -117,9 +125,9 @@ class Experiment:
         self, violated: str | None = None, limit: int | None = None, **parameters: Any
     ) -> "DataFrame":
         size = max(1, min(limit or 10_000, 10_000))
-        return as_frame(
-            islice(self.records("trials", violated=violated, page_size=size, **parameters), limit)
-        )
+        query = as_query({"violated": violated, "page_size": size, **parameters})
+        pages = self._transport.binary_pages(f"{self._path}/trials", query, ARROW)
+        return arrow_frame(islice(pages, limit and -(-limit // size))).iloc[:limit]
 
     def replay(self, cell: int, index: int) -> Record:
         """Rebuild a trial. `matches` says whether it gave the stored statistics."""

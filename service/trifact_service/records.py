@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 Record = dict[str, Any]
+ARROW = "application/vnd.apache.arrow.stream"
 
 
 def plain(value: Any) -> Any:
@@ -52,6 +53,18 @@ def _flattened(record: Record) -> Record:
         else:
             flat[key] = value
     return flat
+
+
+def arrow_frame(pages: Iterable[bytes]) -> "DataFrame":
+    import pandas
+    import pyarrow
+
+    tables = [pyarrow.ipc.open_stream(page).read_all() for page in pages] or [pyarrow.table({})]
+    table = pyarrow.concat_tables(tables, promote_options="default")
+    # Lists stay in Arrow's compact form, and become Python lists when they are read.
+    return table.to_pandas(
+        types_mapper=lambda kind: pandas.ArrowDtype(kind) if pyarrow.types.is_list(kind) else None
+    )
 
 
 def as_frame(records: Iterable[Record]) -> "DataFrame":

@@ -74,6 +74,14 @@ class Transport:
                 return
             query = query | {"page_token": page["next_page_token"]}
 
+    def binary_pages(self, path: str, query: dict[str, Any], media_type: str) -> Iterator[bytes]:
+        while True:
+            response = self.request("GET", path, params=query, headers={"Accept": media_type})
+            yield response.content
+            if not (token := response.headers["Next-Page-Token"]):
+                return
+            query = query | {"page_token": token}
+
     @contextmanager
     def streaming(self, path: str, query: dict[str, Any]) -> Iterator[Any]:
         response = self.request("GET", path, stream=True, params=query)

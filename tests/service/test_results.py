@@ -67,6 +67,18 @@ def test_pages_join_up(sweep, monkeypatch, what, query):
     assert list(sweep.records(what, page_size=3, **query)) == whole
 
 
+@pytest.mark.parametrize("query", [{}, {"violated": "lemma15.b", "limit": 7}, {"m": 1}])
+def test_the_data_frame_holds_what_the_json_does(sweep, query):
+    frame = sweep.trials(**query)
+    listed = list(sweep.records("trials", **query | {"limit": None}))[: query.get("limit")]
+    assert list(frame["violated"]) == [row["violated"] for row in listed]
+    for row, (_, same) in zip(listed[::97], frame.iloc[::97].iterrows(), strict=True):
+        expected = (
+            row["parameters"] | row["statistics"] | {"cell": row["cell"], "index": row["index"]}
+        )
+        assert same[list(expected)].to_dict() == expected
+
+
 def test_the_list_of_violations_adds_up_to_the_rates(sweep):
     assert len(sweep.trials("lemma15.b")) == sweep.violation_rates("lemma15.b")["violations"].sum()
 

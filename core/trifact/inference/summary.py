@@ -17,7 +17,8 @@ def quantiles(
 ) -> dict[str, float | None]:
     if not len(values):
         return dict.fromkeys(QUANTILES)
-    return dict(zip(QUANTILES, np.quantile(values, _LEVELS, method=method).tolist(), strict=True))
+    ordered = np.sort(values)  # faster than selecting nine ranks among unsorted values
+    return dict(zip(QUANTILES, np.quantile(ordered, _LEVELS, method=method).tolist(), strict=True))
 
 
 def summarise(column: Floats) -> dict[str, Any]:

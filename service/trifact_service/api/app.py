@@ -12,6 +12,7 @@ from trifact_service.api import experiments, files, results, service
 from trifact_service.api.access import Gate
 from trifact_service.api.errors import PROBLEM, handle_errors
 from trifact_service.api.models import Problem
+from trifact_service.api.polling import RecentAnswers
 from trifact_service.results.view import Archive
 from trifact_service.store.database import Database
 from trifact_service.store.experiments import package_version
@@ -33,6 +34,7 @@ def create_app(database: Database, token: str | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.archive, app.state.token = Archive(database), token
+    app.state.recent_answers = RecentAnswers()
     for module in (experiments, results, files, service):
         app.include_router(module.router)
     add_pages(app)

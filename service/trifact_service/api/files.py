@@ -55,7 +55,7 @@ def export(
     query: Annotated[ExportQuery, Query()],
 ) -> StreamingResponse:
     """All the rates or all the trials, streamed. LaTeX is for rates."""
-    from trifact_service.results import export, latex_table  # these load pyarrow
+    from trifact_service.results import export, file_formats, latex_table  # these load pyarrow
 
     view = query.view(archive, id)
     next(view.targets(), None)  # a bad filter must fail before the response begins
@@ -68,13 +68,15 @@ def export(
                 "violated", "trials hold no verdicts; name the check to filter them by"
             )
         violated = select_one(view.row.kind, query.violated, "violated") if query.violated else None
-        content = export.encode(*export.trial_tables(view, violated), query.format)
+        content = file_formats.encode(*export.trial_tables(view, violated), query.format)
     elif query.violated:
         raise InputError("violated", "filters trials; choose rates with `check`")
     elif query.format == "latex":
         content = latex_table.latex_table(view, view.checks(query.check))
     else:
-        content = export.encode(*export.rate_tables(view, view.checks(query.check)), query.format)
+        content = file_formats.encode(
+            *export.rate_tables(view, view.checks(query.check)), query.format
+        )
     name = f"{view.row.id}-{what}.{'tex' if query.format == 'latex' else query.format}"
     return StreamingResponse(
         content, headers=_saved_as(name), media_type=_MEDIA_TYPES[query.format]

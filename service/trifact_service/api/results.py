@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from trifact.bounds.selection import select_one
@@ -25,7 +25,8 @@ from trifact_service.api.queries import (
     Filtered,
     Paging,
 )
-from trifact_service.results import listings, rates
+from trifact_service.records import ARROW
+from trifact_service.results import rates, summaries, trial_pages
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["results"])
 
@@ -35,12 +36,17 @@ def _list_of(path: str, item: Any) -> Any:
 
 
 @_list_of("/violation-rates", Rate)
-def violation_rates(archive: CurrentArchive, id: str, query: CheckPageQuery) -> Any:
+def violation_rates(
+    request: Request, archive: CurrentArchive, id: str, query: CheckPageQuery
+) -> Any:
     """One row for each cell, evaluation point and check. `delta=` evaluates at any other Δ."""
     view = query.view(archive, id)
-    return query.page(
-        *rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
-    )
+
+    def answer() -> Page[Rate]:
+        rows, more = rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
+        return Page[Rate](**query.page(rows, more))
+
+    return request.app.state.recent_answers.respond(request, view, answer)
 
 
 @_list_of("/overview", Overview)
@@ -101,15 +107,30 @@ class TrialQuery(Filtered, Paging):
 
 
 @_list_of("/trials", Trial)
-def trials(archive: CurrentArchive, id: str, query: Annotated[TrialQuery, Query()]) -> Any:
-    """The stored trials, by cell and index."""
+def trials(
+    request: Request, archive: CurrentArchive, id: str, query: Annotated[TrialQuery, Query()]
+) -> Any:
+    """The stored trials, by cell and index.
+
+    With `Accept: application/vnd.apache.arrow.stream`, the page is an Arrow table, and the token
+    of the next one is in the header `Next-Page-Token`.
+    """
     view = query.view(archive, id)
     check = (
         None if query.violated is None else select_one(view.row.kind, query.violated, "violated")
     )
     after = (query.offset, int((query.page_token or "").partition("-")[2] or 0))
-    rows, following = listings.trials_page(view, check, after, query.from_index, query.page_size)
-    return {"items": rows, "next_page_token": following and "{}-{}".format(*following)}
+    parts, following = trial_pages.trials_page(
+        view, check, after, query.from_index, query.page_size
+    )
+    token = "{}-{}".format(*following) if following else None
+    if request.headers.get("accept") != ARROW:
+        return {"items": trial_pages.as_rows(view, parts), "next_page_token": token}
+    from trifact_service.results.export import page_as_arrow  # loads pyarrow
+
+    return Response(
+        page_as_arrow(view, parts), headers={"Next-Page-Token": token or ""}, media_type=ARROW
+    )
 
 
 class SummaryQuery(Filtered, Paging):
@@ -121,7 +142,7 @@ class SummaryQuery(Filtered, Paging):
 def summary(archive: CurrentArchive, id: str, query: Annotated[SummaryQuery, Query()]) -> Any:
     """Mean, standard deviation, standard error and quantiles of each statistic, by cell."""
     view, end = query.view(archive, id), query.offset + query.page_size
-    names = listings.statistic_names(view.row.kind, query.statistic)
+    names = summaries.statistic_names(view.row.kind, query.statistic)
     return query.page(
-        listings.summaries(view, view.members[query.offset : end], names), end < len(view.members)
+        summaries.summaries(view, view.members[query.offset : end], names), end < len(view.members)
     )

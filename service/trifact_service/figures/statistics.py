@@ -12,7 +12,7 @@ from trifact.inference.tally import scope_of
 from trifact_service.figures import FigureOptions, parts
 from trifact_service.figures.parts import COLOURS, MAX_SERIES, Drawing
 from trifact_service.formatting import setting_text
-from trifact_service.results.listings import statistic_names, summaries
+from trifact_service.results.summaries import statistic_names, summaries
 from trifact_service.results.view import View
 
 SAMPLE = 1000

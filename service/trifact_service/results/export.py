@@ -1,22 +1,22 @@
-"""Stream trials and rates as CSV, JSON Lines or Parquet."""
+"""Trials and rates as Arrow tables, a bounded chunk at a time."""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv, parquet
-from pydantic_core import to_json
 
+from trifact.arrays import Floats
 from trifact.bounds.checks import Check
 from trifact.bounds.statistics import STATISTICS
 from trifact.inference.tally import COUNTS, scope_of
 from trifact.parameters import PARAMETERS
-from trifact.spreadsheet import spreadsheet_text
 from trifact.trial_block import TrialBlock
 from trifact_service.results.rates import Row, in_passes, rows_for
+from trifact_service.results.trial_pages import Listed
 from trifact_service.results.view import Member, View
 from trifact_service.store.trials import read_block
 
@@ -35,26 +35,69 @@ def _parameter_fields(names: Iterable[str]) -> list[tuple[str, pa.DataType]]:
     ]
 
 
+def _trial_table(
+    kind: str,
+    labels: pa.Table,
+    indices: Sequence[Sequence[int]],
+    causes: list[str | None],
+    values: list[Floats],
+) -> pa.Table:
+    """One row of `labels`, one sequence of `indices` and one array of `values` for each cell."""
+    owners = np.repeat(np.arange(len(indices)), list(map(len, indices)) or 0)
+    columns = dict(zip(labels.column_names, labels.take(owners).columns, strict=True))
+    columns["index"] = np.fromiter(chain.from_iterable(indices), np.int64)
+    columns["error"] = pa.array(causes, pa.string())
+    by_statistic = np.concatenate([np.empty((0, len(STATISTICS[kind]))), *values]).T.copy()
+    for name, column in zip(STATISTICS[kind], by_statistic, strict=True):
+        columns[name] = pa.array(column, mask=np.isnan(column))
+    return pa.table(columns)
+
+
+def page_as_arrow(view: View, parts: Sequence[Listed]) -> bytes:
+    """The same page as `trial_pages.as_rows`, in columns."""
+    fields = [
+        ("cell", pa.int64()),
+        *_parameter_fields(name for part in parts for name in part.point),
+    ]
+    labels = pa.Table.from_pylist(
+        [{"cell": part.member.position} | part.point for part in parts], pa.schema(fields)
+    )
+    causes = [cause for part in parts for cause in part.causes]
+    table = _trial_table(
+        view.row.kind,
+        labels,
+        [part.indices for part in parts],
+        causes,
+        [part.values for part in parts],
+    )
+    ids = view.row.outline["checks"]
+    flags = np.concatenate([np.empty((0, len(ids)), bool), *(part.violated for part in parts)])
+    violated = pa.DictionaryArray.from_arrays(flags.nonzero()[1].astype(np.int16), ids)
+    table = table.append_column(
+        "violated", pa.ListArray.from_arrays(np.r_[0, flags.sum(axis=1).cumsum()], violated)
+    )
+    file = io.BytesIO()
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table)
+    return file.getvalue()
+
+
 def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """Each trial once. With `violated`, those that violate it at any of their cell's points."""
     kind, members = view.row.kind, view.members
     prefixes = view.prefixes(members)
     parameters = _parameter_fields(name for member in members for name in member.cell.parameters)
     fixed = pa.schema([("cell", pa.int64()), ("seed", pa.int64()), *parameters])
-    measured = [(name, pa.float64()) for name in STATISTICS[kind]]
-    schema = pa.schema([*fixed, ("index", pa.int64()), ("error", pa.string()), *measured])
+    schema = _trial_table(kind, fixed.empty_table(), [], [], []).schema
 
     def table(blocks: list[tuple[Member, TrialBlock]]) -> pa.Table:
-        owners = np.repeat(np.arange(len(blocks)), [len(block.values) for _, block in blocks])
         labels = [{"cell": m.position, "seed": m.cell.seed} | m.cell.parameters for m, _ in blocks]
-        columns = pa.Table.from_pylist(labels, fixed).take(owners).columns
-        columns.append(np.concatenate([np.arange(block.start, block.stop) for _, block in blocks]))
-        columns.append(
-            [block.errors.get(i) for _, block in blocks for i in range(block.start, block.stop)]
-        )
-        values = np.concatenate([block.values for _, block in blocks]).T.copy()
-        columns += [pa.array(column, mask=np.isnan(column)) for column in values]
-        whole = pa.table(columns, schema=schema)
+        indices = [range(block.start, block.stop) for _, block in blocks]
+        causes = [
+            block.errors.get(i) for _, block in blocks for i in range(block.start, block.stop)
+        ]
+        values = [block.values for _, block in blocks]
+        whole = _trial_table(kind, pa.Table.from_pylist(labels, fixed), indices, causes, values)
         if violated is None:
             return whole
         return whole.filter(np.concatenate([_violating(view, violated, *pair) for pair in blocks]))
@@ -106,50 +149,3 @@ def rate_tables(view: View, checks: Sequence[Check]) -> tuple[pa.Schema, Iterato
         pa.Table.from_pylist([name | row["parameters"] | row for row in rows], schema)
         for rows in chunks
     )
-
-
-class _Outlet(io.RawIOBase):
-    """A file that hands on what is written to it."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._parts.append(bytes(data))
-        return len(data)
-
-    def drain(self) -> bytes:
-        parts, self._parts = self._parts, []
-        return b"".join(parts)
-
-
-def encode(schema: pa.Schema, tables: Iterator[pa.Table], format: str) -> Iterator[bytes]:
-    if format == "jsonl":
-        for table in tables:
-            yield b"".join(to_json(row) + b"\n" for row in table.to_pylist())
-        return
-    outlet = _Outlet()
-    if format == "csv":
-        writer, tables = csv.CSVWriter(outlet, schema), map(_inert, tables)
-    else:
-        repeated = [
-            field.name for field in schema if field.type != pa.float64() or field.name in PARAMETERS
-        ]
-        writer = parquet.ParquetWriter(outlet, schema, use_dictionary=repeated)
-    with writer:
-        for table in tables:
-            writer.write_table(table)
-            yield outlet.drain()
-    yield outlet.drain()
-
-
-def _inert(table: pa.Table) -> pa.Table:
-    for at, field in enumerate(table.schema):
-        if field.type == pa.string():
-            coded = table.column(at).combine_chunks().dictionary_encode()
-            texts = pa.array(map(spreadsheet_text, coded.dictionary.to_pylist()), pa.string())
-            table = table.set_column(at, field, texts.take(coded.indices))
-    return table

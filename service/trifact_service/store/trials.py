@@ -1,7 +1,7 @@
 """Write and read rows of trials in bulk, straight through the database's driver."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import Any
 
@@ -64,11 +64,12 @@ def read_values(
     """A row for each of the trials start..stop-1, and a column for each name."""
     bounds = {"cell": cell_id, "start": start, "stop": stop}
     with connection.execute(_in_range(kind, tuple(names)), bounds) as result:
-        rows = result.cursor.fetchall()
-    if len(rows) != stop - start:
+        # Few rows at a time stay in the processor's cache, and never wake the garbage collector.
+        rows = chain.from_iterable(iter(partial(result.cursor.fetchmany, 200), []))
+        values = np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, len(names))
+    if len(values) != stop - start:
         raise NotFound("the experiment was deleted while it was being read")
-    values = np.fromiter(chain.from_iterable(rows), dtype=float, count=len(rows) * len(names))
-    return values.reshape(len(rows), len(names))
+    return values
 
 
 def read_errors(

@@ -1,0 +1,38 @@
+"""Summaries of an experiment's statistics, cell by cell."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from trifact.bounds.statistics import STATISTICS
+from trifact.errors import InputError, unknown
+from trifact.inference.summary import summarise
+from trifact_service.results.view import Member, View
+
+_VALUES_IN_MEMORY = 2**24
+
+
+def statistic_names(kind: str, wanted: Sequence[str] | None) -> list[str]:
+    for name in wanted or ():
+        if name not in STATISTICS[kind]:
+            raise InputError("statistic", unknown("statistic", name, STATISTICS[kind]))
+    return list(dict.fromkeys(wanted or STATISTICS[kind]))
+
+
+def summaries(view: View, members: Sequence[Member], names: Sequence[str]) -> list[dict[str, Any]]:
+    prefixes, rows = view.prefixes(members), []
+    for member in members:
+        seen, found = prefixes[member.position].seen, dict[str, Any]()
+        step = max(1, _VALUES_IN_MEMORY // max(seen, 1))  # quantiles need whole columns
+        for first in range(0, len(names), step):
+            some = names[first : first + step]
+            columns = view.whole_columns(member, seen, some)
+            found |= {name: summarise(columns.pop(name)) for name in some}
+        rows.append(
+            {
+                "cell": member.position,
+                "parameters": member.labels,
+                "trials": seen,
+                "statistics": found,
+            }
+        )
+    return rows

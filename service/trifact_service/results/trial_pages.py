@@ -1,0 +1,91 @@
+"""Pages of an experiment's trials, each with the checks that it violates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from trifact.arrays import Flags, Floats
+from trifact.bounds.checks import Check
+from trifact.bounds.statistics import STATISTICS
+from trifact.inference.tally import scope_of
+from trifact.spec.plan import Point
+from trifact.trial_block import TrialBlock
+from trifact_service.results.rates import Row, in_passes
+from trifact_service.results.view import Member, View
+from trifact_service.store.trials import read_listed
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Trials of one cell. `violated` has a column for each of the experiment's checks."""
+
+    member: Member
+    point: Point
+    indices: Sequence[int]
+    values: Floats
+    causes: list[str | None]
+    violated: Flags
+
+
+def trials_page(
+    view: View, violated: Check | None, after: tuple[int, int], from_index: int, limit: int
+) -> tuple[list[Listed], tuple[int, int] | None]:
+    """A page of trials from the place (target, index), and the place of the next page.
+
+    Each trial is listed once, judged at its cell's first point. With `violated`, it is listed for
+    each point at which it violates that check, so the list agrees with the rates.
+    """
+    checks, parts, room = view.checks(), [], limit
+    for number, member, point, indices in _places(view, violated, after, from_index, limit + 1):
+        if taken := indices[:room]:
+            parts.append(_read(view, member, point, taken, checks))
+        if len(indices) > room:
+            return parts, (number, indices[room])
+        room -= len(taken)
+    return parts, None
+
+
+def _places(
+    view: View, violated: Check | None, after: tuple[int, int], from_index: int, at_most: int
+) -> Iterator[tuple[int, Member, Point, Sequence[int]]]:
+    number, start = after[0], max(after[1], from_index)
+    targets = view.targets() if violated else ((m, view.points(m)[0]) for m in view.members)
+    for some in in_passes(islice(targets, number, None), 100):
+        prefixes = view.prefixes(member for member, _ in some)
+        for member, point in some:
+            seen = prefixes[member.position].seen
+            if violated is None:
+                yield number, member, point, range(start, seen)[:at_most]
+            else:
+                for first, columns in view.blocks(member, seen, violated.statistics, start):
+                    verdicts = violated.verdicts(scope_of(member.numbers(point), columns))
+                    indices = first + np.flatnonzero(verdicts.violations)
+                    yield number, member, point, indices[indices >= start][:at_most].tolist()
+            number, start = number + 1, from_index
+
+
+def _read(
+    view: View, member: Member, point: Point, indices: Sequence[int], checks: Sequence[Check]
+) -> Listed:
+    with view.archive.database.reading() as connection:
+        values, causes = read_listed(connection, view.row.kind, member.cell_id, indices)
+    block = TrialBlock(
+        view.row.kind, 0, values, {at: cause for at, cause in enumerate(causes) if cause}
+    )
+    scope = scope_of(member.numbers(point), block.columns())
+    violated = np.column_stack([check.verdicts(scope).violations for check in checks])
+    return Listed(member, point, indices, values, causes, violated)
+
+
+def as_rows(view: View, parts: Sequence[Listed]) -> list[Row]:
+    ids, names = np.array(view.row.outline["checks"], dtype=object), list(STATISTICS[view.row.kind])
+    return [
+        {"cell": part.member.position, "parameters": part.point, "index": index, "error": cause}
+        | {"statistics": dict(zip(names, values, strict=True)), "violated": ids[flags].tolist()}
+        for part in parts
+        for index, cause, values, flags in zip(
+            part.indices, part.causes, part.values.tolist(), part.violated, strict=True
+        )
+    ]
