@@ -4,11 +4,13 @@ Written for side a: `form` is F̂_B F̂_Bᵀ, so Y_U Y_Uᵀ = A·form·Aᵀ, and
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
+from scipy.linalg.lapack import dgeqrf
 
-from trifact.arrays import Floats, Integers
+from trifact.arrays import Flags, Floats, Integers
 from trifact.model.generator import Coefficients, Keys
 from trifact.model.streams import distinct_pairs, sample
 
@@ -55,11 +57,16 @@ def sampled_pairs(rows: Coefficients, key: Keys, side: str, count: int) -> Integ
     return distinct_pairs(key(f"pairs {side}"), rows.count, count)
 
 
+@lru_cache(maxsize=4)
+def _upper_triangle(k: int) -> Flags:
+    return np.tri(k, dtype=bool).T
+
+
 def submatrix_gram(rows: Coefficients, chosen: Integers, form: Floats) -> Floats:
     """A matrix of order at most k whose largest eigenvalue is ‖Y^(I)‖₂²."""
     block = rows.take(chosen).dense
     if len(block) > rows.k:
-        block = np.asarray(np.linalg.qr(block, mode="r"))
+        block = dgeqrf(block)[0][: rows.k] * _upper_triangle(rows.k)  # R of its QR
     return block @ form @ block.T
 
 
