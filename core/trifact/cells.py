@@ -120,11 +120,11 @@ _DEFAULTS = {
 
 def _without_effect(values: Mapping[str, Any]) -> list[str]:
     names = ["perturbation"] if values["rank"] else []
-    if values.get("method") == "auto":
-        names += _ALGORITHM_2
-    elif "method" in values:
+    if values.get("method") in ("paper", "theorem19"):
         if values["init"] != "perturbed":
             names.append("init_error")
         if values["init"] != "spectral":
             names += ["xi", "rho_p"] + ["solver_delta"] * (values["method"] != "theorem19")
+    elif "method" in values:
+        names += _ALGORITHM_2
     return names

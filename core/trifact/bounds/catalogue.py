@@ -219,7 +219,7 @@ _RECOVERY = [
     ),
 ]
 
-_RUNS_ALGORITHM_2 = "method_auto <= 0"
+_RUNS_ALGORITHM_2 = "method_paper + method_theorem19 >= 1"
 _EQUATION_51 = (
     "max(s_a, s_b) <= min(0.05 / mu_d,"
     " (min(theta13_a, theta13_b) * eta**2 * k / (1 + mu_d * (d - 1)))**(1 / 3))"
