@@ -53,23 +53,24 @@ def factorise(
     S = codings[0].dictionary / svd.values @ codings[1].dictionary.T
     A, B = codings.pop(0).coefficients, codings.pop().coefficients
     error = probed_error(R, energy, A @ S, B, probes=2) if noiseless else np.inf
-
     if error > ROUNDING:
-        error = relative_error(R, energy, A @ S, B) if error < 10 * EXACT else error
+        error = relative_error(R, energy, A @ S, B)
+
+    # The next two stages work on Gram matrices, and can lose where S is badly conditioned.
     if error >= EXACT:
         moves = _affordable_moves(R, k, MOVE_WORK / (100 if low_rank else 1))
         with progress_bar("Refining", MAX_SWEEPS + moves * SWEEPS_A_MOVE, progress) as bar:
-            A, S, B = refine(R, A, B, sparsity, moves, rng, bar.update)
-        error = relative_error(R, energy, A @ S, B)
+            new_a, new_s, new_b = refine(R, A, B, sparsity, moves, rng, bar.update)
+        if (new_error := relative_error(R, energy, new_a @ new_s, new_b)) < 1.001 * error:
+            A, S, B, error = new_a, new_s, new_b, new_error
     if error >= EXACT or len(svd.values) < k:
-        # Such codes depend on where their search began. Take those that `code_rows` gives to
-        # the same rows later, unless that would lose an exact fit.
+        # Such codes depend on where their search began. Take those that `code_rows` will give
+        # to the same rows later.
         A, S, B = standard_form(A, S, B)
-        recoded_b = code_rows(R.T, S.T, A, sparsity[1])
-        recoded_a = code_rows(R, S, recoded_b, sparsity[0])
-        recoded_error = relative_error(R, energy, recoded_a @ S, recoded_b)
-        if error >= EXACT or recoded_error < EXACT:
-            A, B, error = recoded_a, recoded_b, recoded_error
+        new_b = code_rows(R.T, S.T, A, sparsity[1])
+        new_a = code_rows(R, S, new_b, sparsity[0])
+        if (new_error := relative_error(R, energy, new_a @ S, new_b)) < max(EXACT, 1.05 * error):
+            A, B, error = new_a, new_b, new_error
 
     for X in (A, B):
         # Repeated rows of R have codes that are equal to rounding. Make them equal.

@@ -43,10 +43,11 @@ def code_rows(R: Matrix, S: Floats, B: Floats, s: int) -> Floats:
 def relative_error(R: Matrix, energy: float, left: Floats, right: Floats) -> float:
     """‖R - left rightᵀ‖ / ‖R‖, given ‖R‖², without making a sparse R dense."""
     inner = np.vdot(left, R @ right)
-    squared = (energy - 2 * inner + np.vdot(left.T @ left, right.T @ right)) / energy
-    # Below this the subtraction has cancelled most digits.
-    if squared > 1e-8:
-        return float(np.sqrt(squared))
+    terms = (left.T @ left) * (right.T @ right)
+    squared = energy - 2 * inner + terms.sum()
+    # Below this the sum has cancelled most digits.
+    if squared > 1e-8 * max(energy, terms.trace()):
+        return float(np.sqrt(squared / energy))
     if sparse.issparse(R):
         return probed_error(R, energy, left, right, probes=128)
     return float(np.linalg.norm(R - left @ right.T) / np.sqrt(energy))

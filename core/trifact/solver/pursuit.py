@@ -89,7 +89,8 @@ def _exchange(
                 T[t, j] = 0.0
             for r in range(s):
                 H[t, r] = 0.0
-        explained, settled = 0.0, 0
+        # Rounding grows with the worst conditioning met so far, and so must the margins.
+        explained, settled, growth = 0.0, 0, 1.0
         for step in range(20 * s):
             t = step % s
             leaving = atoms[t] if step >= s else EMPTY
@@ -98,16 +99,16 @@ def _exchange(
 
             # The best atom for slot t, were the slot empty.
             best = atoms[t]
-            if step >= s or best == EMPTY or v[best] <= floor[best]:
+            if step >= s or best == EMPTY or v[best] <= floor[best] * growth:
                 lost = x[t] * h
                 for j in range(k):
                     outside = v[j] + T[t, j] * T[t, j] * h
                     along = c[j] + T[t, j] * lost
-                    gain[j] = along * along / outside if outside > floor[j] else 0.0
+                    gain[j] = along * along / outside if outside > floor[j] * growth else 0.0
                 for r in range(s):
                     if H[r, r] != 0:
                         gain[atoms[r]] = 0.0
-                best, bar = leaving, loss * _TIE + 1e-26 * explained
+                best, bar = leaving, loss * (1 + (_TIE - 1) * growth) + 1e-26 * explained
                 for j in range(k):
                     if gain[j] > bar:
                         best, bar = j, gain[j] * _TIE
@@ -157,6 +158,8 @@ def _exchange(
                         T[r, j] -= share * T[t, j]
                     for q in range(s):
                         H[r, q] -= share * H[t, q]
+                if H[r, r] != 0:
+                    growth = max(growth, 1e-2 * H[r, r] * G[atoms[r], atoms[r]])
 
         energies[i] = explained
         for t in range(s):

@@ -200,6 +200,24 @@ def test_small_degenerate_matrices_give_honest_fits(seed):
     assert np.count_nonzero(model.B_, axis=1).max() <= s_b
 
 
+@pytest.mark.parametrize(
+    ("seed", "n", "m", "k", "s", "setting"),
+    [
+        (229, 192, 11, 15, 9, {"rank": 1}),
+        (257, 291, 352, 23, 17, {"rank": 17}),
+        (421, 269, 253, 18, 17, {"rank": 5}),
+        (162, 372, 103, 15, 11, {"condition": 1e10}),
+    ],
+)
+def test_nearly_dependent_atoms_neither_spoil_the_fit_nor_its_error(seed, n, m, k, s, setting):
+    R = plant(seed, n, m, k, s, **setting).matrix(noise=1e-9)
+    model = SparseTriFactorization(k, s, max_iter=500, random_state=seed).fit(R)
+    assert model.relative_error_ == pytest.approx(literal_error(R, model), rel=1e-4)
+    assert model.relative_error_ < 1e-2
+    rebuilt = model.inverse_transform(model.transform(R))
+    assert np.linalg.norm(R - rebuilt) < 1e-2 * np.linalg.norm(R)
+
+
 def test_a_zero_matrix_is_refused_by_its_rank():
     with pytest.raises(ValueError, match="rank 0"):
         fit(sparse.csr_array((5, 4)))
