@@ -55,13 +55,20 @@ def describe(database: Database, *rows: experiments.ExperimentRow) -> list[Exper
                 **{name: getattr(row, name) for name in (*stored, "created_at", "finished_at")},
                 **row.outline,
                 name=row.spec["name"],
-                waiting=report["waiting"] if active else None,
+                waiting=_why_waiting(report, row) if active else None,
                 trials_per_second=speed,
                 seconds_left=(row.trials_total - row.trials_done) / speed if speed else None,
                 versions={"trifact": row.version, "engine": row.engine},
             )
         )
     return described
+
+
+def _why_waiting(report: dict[str, Any], row: experiments.ExperimentRow) -> str | None:
+    if row.revision <= (report.get("since") or 0):
+        return "the scheduler of a `trifact run` serves only later requests; resume this one"
+    waiting: str | None = report["waiting"]
+    return waiting
 
 
 async def _body(request: Request) -> bytes:

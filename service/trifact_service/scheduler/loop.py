@@ -32,7 +32,7 @@ class Scheduler:
         self, lease: Lease, node: NodeOptions, since: int | None, stop: threading.Event
     ) -> None:
         """With `since`, serve only later requests, and start Ray only if they need new trials."""
-        self._lease, self._stop, self._lazy = lease, stop, since is not None
+        self._lease, self._stop, self._since = lease, stop, since
         # On a shared cluster the driver has a node of its own, which runs no trials.
         self._options = replace(node, cpus=0) if node.address else node
         self._backlog = Backlog()
@@ -70,7 +70,7 @@ class Scheduler:
         if self._is_due("read", _READ_SECONDS):
             self._try("requests", recorder.read_requests)
         self._try("counts", recorder.catch_up)
-        if self._dispatcher is None and (backlog.has_work or not self._lazy):
+        if self._dispatcher is None and (backlog.has_work or self._since is None):
             self._try("ray", self._start_ray)
         if self._node and self._dispatcher:
             self._node.raise_if_dead()
@@ -119,6 +119,7 @@ class Scheduler:
         report["waiting"] = next(iter(self._obstacles.values()), report["waiting"])
         report |= {"trials_stored": recorder.trials_stored, "errors_stored": recorder.errors_stored}
         self._report = report | {
+            "since": self._since,
             "rates": recorder.rates(),
             "trials_buffered": self._backlog.waiting_trials,
         }
