@@ -65,12 +65,15 @@ class _Fit:
         coded = _Side(side.R, side.energies, side.total, X, codes.support, codes.explained)
         return _Fit(self.second, S.T * norms, coded)
 
-    def swept(self, sweeps: int, tick: Callable[[], object]) -> "_Fit":
+    def swept(self, sweeps: int, tick: Callable[[], object], goal: float = np.inf) -> "_Fit":
+        """After sweeps that end early once they gain little, or too little to reach the goal."""
         fit, before = self, np.inf
         for _ in range(sweeps):
             fit = fit.turn().turn()
             tick()
-            if before - fit.loss <= CONVERGED * fit.loss + ROUNDING * fit.second.total:
+            if before - fit.loss <= max(
+                CONVERGED * fit.loss, fit.loss - goal, ROUNDING * fit.second.total
+            ):
                 break
             before = fit.loss
         return fit
@@ -108,7 +111,7 @@ def refine(
     rows, columns = _Side.start(R, A, sparsity[0]), _Side.start(R.T, B, sparsity[1])
     fit = _Fit(rows, np.zeros((A.shape[1],) * 2), columns).swept(MAX_SWEEPS // 3, tick)
     for move in range(moves):
-        tried = fit.moved(rng, both_sides=move % 5 == 1).swept(SWEEPS_A_MOVE, tick)
+        tried = fit.moved(rng, both_sides=move % 5 == 1).swept(SWEEPS_A_MOVE, tick, goal=fit.loss)
         fit = (tried if tried.loss < (1 - 1e-9) * fit.loss else fit).turn()
     fit = fit.swept(MAX_SWEEPS - MAX_SWEEPS // 3, tick)
     return fit.first.X, fit.S, fit.second.X
