@@ -116,12 +116,8 @@ def measure() -> Iterator[Line]:
         with serving(folder, "--no-scheduler") as server:
             again = server.client().experiment(large.id)
             again.violation_rates("lemma15.b", delta=0.03)
-            yield Line(
-                "lemma15.b at a further Δ",
-                seconds(lambda: again.violation_rates("lemma15.b", delta=0.04), 3),
-                "running them again",
-                run,
-            )
+            further = seconds(lambda: again.violation_rates("lemma15.b", delta=0.04))
+            yield Line("lemma15.b at a further Δ", further, "running them again", run)
             yield from _pages(server.url, small.id, large.id)
 
             def command(*arguments: str) -> float:

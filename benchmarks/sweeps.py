@@ -16,6 +16,7 @@ from trifact.cells import Cell
 from trifact.spec import parse_spec, plan_experiment
 from trifact.trials import run_trials
 from trifact_service import Client
+from trifact_worker.isolation import FOR_TRIALS
 
 CORES = os.cpu_count() or 1
 LONG_SWEEP = {"trials": 25_000 * CORES, "parameters": {"delta": 0.1, "m": [1200, 1201]}}
@@ -49,10 +50,11 @@ def _bare(pool: ProcessPoolExecutor, spec: dict[str, Any]) -> float:
 
 
 def measure() -> Iterator[Line]:
+    os.environ.update(FOR_TRIALS)  # the bare processes get the workers' settings
     spawn = multiprocessing.get_context("spawn")
     with warm_server() as (_, client, _), ProcessPoolExecutor(CORES, spawn) as pool:
         for name, spec in SWEEPS.items():
-            warming = spec | {"trials": 50, "seed": 998, "parameters": {}}
+            warming = spec | {"trials": 600, "seed": 998, "parameters": {}}
             _bare(pool, warming)
             finish(client, warming)
             served = seconds(lambda spec=spec: finish(client, spec))

@@ -19,7 +19,13 @@ class Line:
         return self.ours / self.reference
 
     def __str__(self) -> str:
-        verdict = f"{self.gap:.2f}× the floor" if self.is_floor else f"{1 / self.gap:,.1f}× faster"
+        verdict = (
+            f"{self.gap:.2f}× the floor"
+            if self.is_floor
+            else f"{1 / self.gap:,.1f}× faster"
+            if self.gap <= 1
+            else f"{self.gap:.1f}× slower"
+        )
         ours, theirs = self._amount(self.ours), self._amount(self.reference)
         return f"| {self.what} | {ours} | {self.against} | {theirs} | {verdict} |"
 

@@ -104,10 +104,10 @@ def _matrix(name: str, given: Any) -> Floats:
         raise InputError(
             name, f"must be a matrix of real numbers, not {matrix.dtype} {matrix.shape}"
         )
-    if not np.isfinite(matrix).all():
+    peak = max(float(matrix.max(initial=0)), -float(matrix.min(initial=0)))
+    if not np.isfinite(peak):
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(name, f"the entry in row {row}, column {column} is {matrix[row, column]}")
-    peak = float(np.abs(matrix).max(initial=0))
     if not 1e-30 <= peak <= 1e30:
         raise InputError(name, f"its largest entry must be between 1e-30 and 1e30, not {peak:g}")
     return np.ascontiguousarray(matrix, dtype=np.float64)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from trifact_service.logs import configure_logs
+from trifact_service.process import configure_process
 from trifact_service.supervisor import sweep
 from trifact_worker.node import LocalNode, NodeOptions
 
@@ -49,7 +49,7 @@ def _schedule(orders: dict[str, Any], options: NodeOptions, stop: threading.Even
 
 def main() -> None:
     orders = json.loads(sys.stdin.readline())
-    configure_logs(orders["log_level"])
+    configure_process(orders["log_level"])
     os.chdir(orders["folder"])  # Ray puts the working folder on its workers' import path
     stop = threading.Event()
 

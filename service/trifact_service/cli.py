@@ -9,8 +9,8 @@ from collections.abc import Callable
 import typer
 
 from trifact_service.commands import answers, experiments, files, fit, servers
-from trifact_service.logs import configure_logs
 from trifact_service.problems import ServiceError
+from trifact_service.process import configure_process
 
 _VERBS: dict[str, list[Callable[..., None]]] = {
     "Run experiments": [
@@ -54,7 +54,7 @@ for panel, verbs in _VERBS.items():
 
 
 def main() -> None:
-    configure_logs(logging.WARNING)
+    configure_process(logging.WARNING)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for an ASCII terminal
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, and clean up
     try:

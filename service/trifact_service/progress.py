@@ -42,4 +42,4 @@ def follow(
             if not active:
                 return
             meanwhile()
-            time.sleep(min(0.03 + (time.monotonic() - began) / 100, 0.25) * len(active) ** 0.5)
+            time.sleep(min(0.03 + (time.monotonic() - began) / 50, 0.25) * len(active) ** 0.5)

@@ -18,7 +18,12 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would upload the working folder
     "RAY_gcs_rpc_server_reconnect_timeout_s": "10",  # a process without a head exits and restarts
     "RAY_ROTATION_MAX_BYTES": str(2**24),
+}
+FOR_TRIALS = {
     **dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"),
+    # glibc would hand each trial's arrays back to the kernel, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
 }
 
 
@@ -42,7 +47,7 @@ def isolated(folder: Path, own_ip: str, token: str | None) -> Iterator[None]:
     """Start Ray inside this block. `folder` is private to this process and its children."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its settings were made")
-    os.environ.update(_QUIET)
+    os.environ.update(_QUIET | FOR_TRIALS)
     os.environ.pop("RAY_ADDRESS", None)
     loopback = ipaddress.ip_address(own_ip).is_loopback
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0" if loopback else "1"

@@ -183,7 +183,7 @@ class Check:
         defined = _hold(self.guards, scope)
         has_value = _every(outcome.has_value for outcome in outcomes)
         errors = scope[FAILED]
-        if np.count_nonzero(~(has_value & defined)):
+        if not (has_value & defined).all():
             errors = errors | _missing(self.guards, scope) | defined & _missing(self.claims, scope)
         judged = ~errors & defined & has_value
         violated = judged & reduce(or_, (outcome.violated for outcome in outcomes))
@@ -201,8 +201,7 @@ class Check:
         for claim in self.claims:
             observed, bound, *_ = claim.outcome(scope)
             gap = observed - bound if claim.at_most else bound - observed
-            size = np.minimum(abs(observed) + abs(bound) + 1e-300, 1e300)
-            excess = np.maximum(np.minimum(gap, size), -size) / size
+            excess = np.arctan2(gap, abs(observed) + abs(bound))  # stays ordered at 0 and infinity
             own: list[Any] = [observed, bound, np.bool_(claim.at_most), excess]
             if tightest:
                 closer = own[3] > tightest[3]

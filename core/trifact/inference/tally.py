@@ -85,7 +85,11 @@ def rate_rows(
     ends = np.empty((2, len(counts)))
     for method in set(methods):
         chosen = np.array(methods) == method
-        ends[:, chosen] = interval(counts[chosen, VIOLATIONS], judged[chosen], method)
+        # Many rows share their counts, and an interval for millions of trials is slow to find.
+        pairs, places = np.unique(
+            counts[chosen, VIOLATIONS] + 1j * judged[chosen], return_inverse=True
+        )
+        ends[:, chosen] = np.array(interval(pairs.real, pairs.imag, method))[:, places]
     rows = []
     for values, total, method, n, low, high in zip(
         counts.tolist(), trials, methods, judged.tolist(), *ends.tolist(), strict=True

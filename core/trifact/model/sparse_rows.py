@@ -19,7 +19,7 @@ class SparseRows:
 
     @classmethod
     def of(cls, matrix: Floats) -> "SparseRows":
-        width = max(1, int(np.count_nonzero(matrix, axis=1).max()))
+        width = max(1, _fullest_row(matrix))
         columns, values = np.empty((len(matrix), width), np.int64), np.empty((len(matrix), width))
         _gather(matrix, columns, values)
         return cls(columns, values, matrix.shape[1])
@@ -56,6 +56,17 @@ class SparseRows:
         if self._suits_blas:
             return float(np.vecdot(self.dense @ form, self.dense).max())
         return _largest_quadratic_form(self.columns, self.values, form)
+
+
+@njit(cache=True)
+def _fullest_row(matrix: Floats) -> int:
+    fullest = 0
+    for i in range(len(matrix)):
+        nonzeros = 0
+        for j in range(matrix.shape[1]):
+            nonzeros += matrix[i, j] != 0
+        fullest = max(fullest, nonzeros)
+    return fullest
 
 
 @njit(cache=True)

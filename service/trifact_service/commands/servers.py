@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from trifact_service.addresses import is_loopback
 from trifact_service.commands.options import DEFAULT_DATABASE, Cpus, DatabaseUrl, RayAddress, Token
-from trifact_service.logs import configure_logs
+from trifact_service.process import configure_process
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ Name = Annotated[
 @contextmanager
 def _until_stopped() -> Iterator[None]:
     """Ctrl-C and SIGTERM are the ordinary ways to end a server."""
-    configure_logs(logging.INFO)
+    configure_process(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
         yield
