@@ -108,11 +108,13 @@ def fit(
     if stability:
         agreement = measure_stability(matrix.values, factors, stability, rng, progress=True)
     summary = summarise(file, matrix, factors, agreement, top)
-    if format is Format.json:
-        print(json.dumps(summary, indent=2, allow_nan=False))
-    else:
-        print_summary(summary)
-    outputs.write_spec(file, factors)
+    try:
+        outputs.write_spec(file, factors)  # first, because a reader such as `head` may stop us
+    finally:
+        if format is Format.json:
+            print(json.dumps(summary, indent=2, allow_nan=False))
+        else:
+            print_summary(summary)
     print(f"Wrote {', '.join(map(str, outputs.files))}", file=sys.stderr)
 
 
