@@ -37,6 +37,7 @@ def test_figures_of_solvers(shared_bench):
     parameters = TINY | {"method": ["auto", "paper"], "rank": [None, 4]}
     recovery = shared_bench.run({"kind": "recovery", "trials": 2, "parameters": parameters})
     assert "Median and range of 2 trials" in texts(recovery.figure("convergence", replays=2))
+    assert "1e-08" in texts(recovery.figure("bound", check="recovery.exact", method="paper"))
     assert "unset" in texts(recovery.figure("heatmap"))
     assert "recovery.exact" in texts(recovery.figure("rates"))
     spectral = shared_bench.run({"kind": "spectral", "trials": 1, "parameters": TINY})

@@ -248,7 +248,7 @@ _THEOREM_19 = [
         "51",
         _EQUATION_51,
         defined=_EQUATION_149,
-        note="Needs k above 94,000·s⁴, so it fails at every size that can be run.",
+        note="Condition (51) needs k above 94,000·s⁴, so it fails at every size that can be run.",
     ),
     *both_sides(
         Check(

@@ -20,6 +20,7 @@ from trifact_service.formatting import (
 from trifact_service.records import Record
 
 _MOST_ROWS = 60
+_PAPERS_OWN = re.compile(r"(?!recovery)[\w.]+")  # neither recovery nor a user's inequality
 _NUMERIC = re.compile(r"[-\d.,e+ –†]*")
 
 
@@ -167,7 +168,7 @@ def print_outcome(experiment: Experiment) -> None:
         }
         for statement, note in reversed(notes.items()):
             paragraph(f"{statement}: {note}")
-        if any(not id.startswith("recovery.") for id in frequent):
+        if any(_PAPERS_OWN.fullmatch(id) for id in frequent):
             paragraph(HIGH_RATES)
     if experiment.errors:
         print()

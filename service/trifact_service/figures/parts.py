@@ -129,8 +129,9 @@ def value_label(value: Any) -> str:
     return "unset" if value is None else str(value)
 
 
-def log_scale(axes: Axes) -> None:
-    axes.set_yscale("log")
+def log_scale(axes: Axes, scale: str = "log", **options: Any) -> None:
+    """With plain labels, since the usual ones need the mathematical text that STYLE turns off."""
+    axes.set_yscale(scale, **options)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
 

@@ -63,7 +63,7 @@ def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
         elif values.min() >= 0 and values.max() > 1e4 * (
             least := values[values > 0].min(initial=np.inf)
         ):
-            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
+            parts.log_scale(axes, "symlog", linthresh=10 ** np.floor(np.log10(least)))
         which = (
             f"A sample: the first {size:,} of {seen:,} trials"
             if size < seen
