@@ -8,11 +8,12 @@ from trifact.arrays import Floats
 from trifact.measure.errors import Alignment
 from trifact.measure.solver_inputs import SideProblem
 from trifact.measure.spectral import run_algorithm_3
-from trifact.paper.alternating import Observer, alternate
+from trifact.paper.alternating import alternate
 from trifact.paper.fista import fista_code
 from trifact.paper.lasso import constrained_lasso
 from trifact.paper.starts import perturbed_atoms, random_atoms, with_duplicates
 from trifact.solver import learn_dictionary
+from trifact.solver.coding import Observer
 
 # Returns X and D, and adds its own statistics to the dictionary that it is given.
 Method = Callable[[SideProblem, dict[str, float], Observer | None], tuple[Floats, Floats]]

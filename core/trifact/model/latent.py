@@ -41,10 +41,6 @@ def haar_frame(key: int, k: int, d: int) -> Floats:
     return frame
 
 
-def unit_rows(matrix: Floats) -> Floats:
-    return matrix / np.sqrt(np.vecdot(matrix, matrix))[:, None]
-
-
 def perturbed_orthogonal(keys: tuple[int, int], k: int, perturbation: float) -> Floats:
     """S = O + perturbation·L, with O Haar and unit Gaussian rows in L (§6.2)."""
     latent = normal(keys[1], k, k)

@@ -6,8 +6,7 @@ import numpy as np
 
 from trifact.arrays import Floats
 from trifact.model.auxiliary import rank_tolerance
-
-Observer = Callable[[Floats, Floats], None]
+from trifact.solver.coding import Observer
 
 
 def least_squares(X: Floats, Y: Floats) -> Floats:

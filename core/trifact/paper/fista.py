@@ -4,11 +4,8 @@ import math
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-from trifact.arrays import Floats
-
-Singles = NDArray[np.float32]
+from trifact.arrays import Floats, Singles
 
 STEPS = 30
 PENALTY_SHARE = 0.1  # λ as a share of a row's largest correlation with an atom

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from trifact.arrays import Floats
-from trifact.model.latent import unit_rows
 from trifact.model.streams import normal, sample
+from trifact.solver.linear import unit_rows
 
 
 def random_atoms(key: int, k: int, d: int) -> Floats:

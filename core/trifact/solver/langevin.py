@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.solver.rotation import Singles, random_rotation
+from trifact.arrays import Singles
+from trifact.solver.rotation import random_rotation
 
 # Found by search at k = 50. Curvature grows as √k, so they are scaled to other sizes.
 STEP = 0.15

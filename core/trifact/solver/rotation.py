@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-Singles = NDArray[np.float32]
+from trifact.arrays import Singles
 
 FIXED_POINT_STEPS = 40
 

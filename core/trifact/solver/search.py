@@ -7,14 +7,13 @@ from itertools import cycle
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.arrays import Floats, Singles
 from trifact.solver.alternation import alternate
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.gibbs import sample_atoms
 from trifact.solver.langevin import Langevin, choose_score
 from trifact.solver.linear import unit_rows
 from trifact.solver.rotation import (
-    Singles,
     find_simplex,
     looks_one_signed,
     maximise_kurtosis,

@@ -1,9 +1,11 @@
 """Reach a server or the local database through the same client."""
 
+import hashlib
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +36,6 @@ class Connection:
 
     def start_or_resume(self, spec: Any) -> Experiment:
         """The same spec gives the same experiment, unless that was extended or cannot run."""
-        import hashlib
-        from itertools import count
-
         outline = self.client.validate(spec)
         if outline["ignored"]:
             print(
