@@ -9,13 +9,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.table import Line
 from benchmarks.timing import race
 from tests.core import reference
-from trifact.cells import Cell
 from trifact.paper.alternating import alternate
 from trifact.paper.correlation_graph import correlation_graph
 from trifact.paper.fista import fista_code
 from trifact.paper.spectral import spectral_atoms
 from trifact.paper.starts import random_atoms
-from trifact.trials import matrices, replay
+from trifact.study.cells import Cell
+from trifact.study.trials import matrices, replay
 
 SAMPLED_EDGES = 10_000
 

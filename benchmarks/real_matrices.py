@@ -13,7 +13,7 @@ from scipy import sparse
 from benchmarks.solver_peers import error_of, peer, spams_learner
 from benchmarks.timing import race
 from trifact import SparseTriFactorization
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.fitting.reading import ReadOptions, read_matrix
 
 SPARSITY, SEEDS = 2, 20

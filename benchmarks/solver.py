@@ -6,7 +6,7 @@ from benchmarks.solver_peers import error_of, fast_ica, mini_batch, peer, spams_
 from benchmarks.timing import race
 from tests.core.solver.planted import plant
 from trifact import SparseTriFactorization
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 
 K, S = 50, 3
 

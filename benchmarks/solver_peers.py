@@ -10,7 +10,7 @@ from sklearn.decomposition import FastICA, MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 
 Learner = Callable[[Floats, int, int], Floats]
 

@@ -15,7 +15,7 @@ from tests.support.processes import TRIFACT
 _ONLY_RAY = """
 import os, pathlib, tempfile
 from trifact_worker.isolation import isolated
-from trifact_service.supervisor import sweep
+from trifact_service.runtime.supervisor import sweep
 folder = tempfile.mkdtemp(dir="/tmp")
 with isolated(pathlib.Path(folder), "127.0.0.1", "benchmark"):
     import ray

@@ -11,8 +11,8 @@ from benchmarks.serving import TINY, finish, seconds, warm_server
 from benchmarks.table import Line
 from tests.support.bench import bench_on
 from tests.support.postgres import Postgres
-from trifact.cells import Cell
-from trifact.trials import run_trials
+from trifact.study.cells import Cell
+from trifact.study.trials import run_trials
 
 TRIALS = 1_000_000
 
@@ -68,7 +68,7 @@ def measure() -> Iterator[Line]:
                 peer,
             )
     with warm_server() as (server, client, _):
-        (scheduler,) = server.named("trifact_service.child")
+        (scheduler,) = server.named("trifact_service.runtime.child")
         hosts = [
             server.process,
             scheduler,

@@ -12,9 +12,10 @@ from typing import Any
 
 from benchmarks.serving import TINY, finish, seconds, warm_server
 from benchmarks.table import Line
-from trifact.cells import Cell
-from trifact.spec import parse_spec, plan_experiment
-from trifact.trials import run_trials
+from trifact.study.cells import Cell
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
+from trifact.study.trials import run_trials
 from trifact_service import Client
 from trifact_worker.isolation import FOR_TRIALS
 

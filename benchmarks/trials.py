@@ -12,11 +12,11 @@ from benchmarks import plain_numpy
 from benchmarks.table import Line
 from benchmarks.timing import race
 from tests.core import reference
-from trifact.bounds.catalogue import CATALOGUE
-from trifact.cells import Cell
+from trifact.checks.catalogue import CATALOGUE
 from trifact.inference.tally import tally
-from trifact.parameters import as_numbers
-from trifact.trials import run_trials
+from trifact.study.cells import Cell
+from trifact.study.parameters import as_numbers
+from trifact.study.trials import run_trials
 
 OTHER_SETTINGS: list[dict[str, int]] = [
     {"n": 100, "m": 100, "k": 5},
@@ -112,7 +112,7 @@ def measure() -> Iterator[Line]:
 
 def _peak_megabytes(n: int) -> float:
     code = (
-        "from trifact.cells import Cell; from trifact.trials import run_trials;"
+        "from trifact.study.cells import Cell; from trifact.study.trials import run_trials;"
         f"assert not run_trials(Cell.of('bounds', 0, dict(n={n}, m={n})), 0, 1).errors;"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )

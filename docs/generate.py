@@ -4,9 +4,9 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from trifact.parameters import KINDS, PARAMETERS, SHORTHANDS
-from trifact_service.formatting import HIGH_RATES
-from trifact_service.results.catalogue import describe_checks, describe_names, is_representative
+from trifact.study.parameters import KINDS, PARAMETERS, SHORTHANDS
+from trifact_service.common.formatting import HIGH_RATES
+from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
 
 DOCS = Path(__file__).parent
 

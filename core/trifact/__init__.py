@@ -4,14 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trifact.estimator import SparseTriFactorization
-    from trifact.spec import Spec
-    from trifact.user_bounds import check_bounds
+    from trifact.fitting.estimator import SparseTriFactorization
+    from trifact.kinds.bounds.own_factors import check_bounds
+    from trifact.study.spec import Spec
 
 __all__ = ["SparseTriFactorization", "Spec", "check_bounds"]
 
 # Loaded on first use, so that the command line and the client start without Numba.
-_HOMES = {"SparseTriFactorization": "estimator", "Spec": "spec", "check_bounds": "user_bounds"}
+_HOMES = {
+    "SparseTriFactorization": "fitting.estimator",
+    "Spec": "study.spec",
+    "check_bounds": "kinds.bounds.own_factors",
+}
 
 
 def __getattr__(name: str) -> Any:

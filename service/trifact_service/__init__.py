@@ -1,8 +1,8 @@
 """The trifact service. Importing it gives the client, and loads neither Ray nor FastAPI."""
 
-from trifact_service.client import Client
-from trifact_service.experiment import Experiment, Figure
-from trifact_service.problems import (
+from trifact_service.client.entry import Client
+from trifact_service.client.experiment import Experiment, Figure
+from trifact_service.common.problems import (
     Conflict,
     InvalidRequest,
     NotFound,

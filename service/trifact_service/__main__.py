@@ -1,3 +1,3 @@
-from trifact_service.cli import main
+from trifact_service.cli.main import main
 
 main()

@@ -7,15 +7,15 @@ from scipy import sparse, stats
 
 import trifact
 from tests.core.literal_bounds import transcribe
-from trifact.bounds.catalogue import CATALOGUE
-from trifact.bounds.checks import Scope
-from trifact.bounds.selection import names_in, select_checks
-from trifact.bounds.statistics import ANY_STATISTIC, STATISTICS
-from trifact.cells import Cell
-from trifact.errors import InputError
+from trifact.checks.catalogue import CATALOGUE
+from trifact.checks.check import Scope
+from trifact.checks.selection import names_in, select_checks
+from trifact.checks.statistics import ANY_STATISTIC, STATISTICS
+from trifact.common.errors import InputError
 from trifact.inference.tally import rate_rows, tally
-from trifact.parameters import as_numbers
-from trifact.trials import matrices, run_trials
+from trifact.study.cells import Cell
+from trifact.study.parameters import as_numbers
+from trifact.study.trials import matrices, run_trials
 
 CHECKS = {id: check for checks in CATALOGUE.values() for id, check in checks.items()}
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trifact.bounds.checks import Scope
-from trifact.bounds.latex import formula_latex
-from trifact.bounds.selection import select_checks, select_one
-from trifact.errors import InputError
+from trifact.checks.check import Scope
+from trifact.checks.latex import formula_latex
+from trifact.checks.selection import select_checks, select_one
+from trifact.common.errors import InputError
 
 
 def ids(*wanted):

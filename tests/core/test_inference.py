@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from trifact.bounds.checks import Scope, Verdicts
-from trifact.bounds.selection import select_one
+from trifact.checks.check import Scope, Verdicts
+from trifact.checks.selection import select_one
+from trifact.inference.closeness import constant_at, tightness
 from trifact.inference.delta import smallest_delta
 from trifact.inference.intervals import clopper_pearson, confidence_sequence
 from trifact.inference.stopping import follow_rule
 from trifact.inference.tally import tally
-from trifact.inference.tightness import constant_at, tightness
-from trifact.spec import Stop
+from trifact.study.spec import Stop
 
 COUNTS = [(0, 1), (1, 1), (0, 200), (61, 2000), (200, 200), (3, 10**9), (5 * 10**8, 10**9)]
 RULES = [{"violations": 10}, {"width": 0.06}, {"threshold": 0.05}, {"threshold": 0.1}]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trifact.cells import Cell
 from trifact.model.generator import Generator, StreamedRows
 from trifact.model.latent import haar_frame
 from trifact.model.streams import distinct_pairs, normal, sample
-from trifact.trials import matrices, run_trials
+from trifact.study.cells import Cell
+from trifact.study.trials import matrices, run_trials
 
 
 def draw(index=0, kind="bounds", seed=0, **given):

@@ -5,9 +5,8 @@ import pytest
 from numpy.linalg import norm
 
 from tests.core import reference
-from trifact.cells import Cell
-from trifact.measure import methods
-from trifact.measure.errors import Alignment
+from trifact.kinds.recovery import methods
+from trifact.paper.alignment import Alignment
 from trifact.paper.alternating import alternate
 from trifact.paper.correlation_graph import correlation_graph
 from trifact.paper.fista import fista_code
@@ -15,7 +14,8 @@ from trifact.paper.lasso import constrained_lasso
 from trifact.paper.spectral import spectral_atoms, threshold_from_data
 from trifact.paper.starts import random_atoms
 from trifact.solver.linear import unit_rows
-from trifact.trials import matrices, replay, run_trials
+from trifact.study.cells import Cell
+from trifact.study.trials import matrices, replay, run_trials
 
 SMALL = {"n": 260, "m": 240, "k": 10, "s": 2}
 

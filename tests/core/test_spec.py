@@ -2,8 +2,10 @@ import re
 
 import pytest
 
-from trifact.errors import InputError
-from trifact.spec import parse_spec, plan_experiment, read_document
+from trifact.common.errors import InputError
+from trifact.study.documents import read_document
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
 
 
 def plan(text, is_json=False):

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.core import reference
-from trifact.bounds.statistics import STATISTICS
-from trifact.cells import Cell
-from trifact.measure.spectra import gram_spectra
-from trifact.trials import matrices, replay
+from trifact.checks.statistics import STATISTICS
+from trifact.model.spectra import gram_spectra
+from trifact.study.cells import Cell
+from trifact.study.trials import matrices, replay
 
 SETTINGS = {
     "section 6.2": {"n": 1500, "m": 1200, "k": 50},

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from tests.support.processes import Running
 from tests.support.rows import TINY
-from trifact_service.api.app import create_app
+from trifact_service.runtime.app import create_app
 
 EXPERIMENTS = "/v1/experiments"
 

@@ -1,8 +1,8 @@
 from collections import Counter
 
-from trifact.cells import Cell
+from trifact.study.cells import Cell
 from trifact_service.scheduler.backlog import Backlog
-from trifact_service.store.progress import WantedCell
+from trifact_service.store.intake import WantedCell
 
 PLENTY = 2**40
 

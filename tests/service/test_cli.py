@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from tests.support.processes import TRIFACT, free_port
 from tests.support.rows import TINY
-from trifact_service.cli import app
+from trifact_service.cli.main import app
 
 VERBS = [command.name for command in app.registered_commands]
 
@@ -30,7 +30,7 @@ def test_each_verb_has_help_with_an_example(verb):
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import trifact_service.cli", "numpy pydantic sqlalchemy fastapi ray httpx2 pandas"),
+        ("import trifact_service.cli.main", "numpy pydantic sqlalchemy fastapi ray httpx2 pandas"),
         ("from trifact_service import Client; Client()", "ray fastapi numba sqlalchemy"),
     ],
 )

@@ -29,7 +29,7 @@ def test_each_figure_says_what_it_shows(sweep, name, options, expected):
 
 
 def test_the_scatter_is_a_labelled_sample(sweep, monkeypatch):
-    monkeypatch.setattr("trifact_service.figures.statistics.SAMPLE", 100)
+    monkeypatch.setattr("trifact_service.figures.statistic_plots.SAMPLE", 100)
     assert "the first 100 of 300 trials" in texts(sweep.figure("bound"))
 
 

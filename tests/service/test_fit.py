@@ -13,9 +13,11 @@ from tests.core.solver.planted import plant
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
 from trifact.fitting.reading import LabelledMatrix
-from trifact.spec import parse_spec, plan_experiment, read_document
-from trifact_service.commands.fit import fit
-from trifact_service.fit.figure import draw
+from trifact.study.documents import read_document
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
+from trifact_service.cli.fit.picture import draw
+from trifact_service.cli.fit.verb import fit
 
 app = Typer()
 app.command()(fit)

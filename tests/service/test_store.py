@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 
 from tests.support.rows import TINY, assert_undisturbed
 from trifact_service import Conflict, InvalidRequest, NotFound
-from trifact_service.store import counters, progress
+from trifact_service.store import counters, intake
 from trifact_service.store.database import Database, parse_url
 from trifact_service.store.lease import Lease, LeaseLost
 from trifact_service.store.schema import metadata
@@ -238,7 +238,7 @@ def test_only_the_holder_of_the_lease_can_write(bench):
     assert rival.renew({}, acquire=True)
     assert not bench.lease.renew({})
     with pytest.raises(LeaseLost), bench.lease.writing() as connection:
-        progress.store(connection, {})
+        intake.store(connection, {})
 
 
 def test_an_idempotency_key_gives_one_experiment(bench):

@@ -4,9 +4,9 @@ import random
 from collections import Counter
 from contextlib import contextmanager
 
-from trifact.trial_block import TrialBlock
-from trifact.trials import run_trials
-from trifact_service.hosting import private_client
+from trifact.study.trial_block import TrialBlock
+from trifact.study.trials import run_trials
+from trifact_service.runtime.hosting import private_client
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.recorder import Recorder
 from trifact_service.store.database import Database

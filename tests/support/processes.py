@@ -45,7 +45,8 @@ def kill(processes):
 
 def sabotage(**faults):
     """Variables that make a process's Ray workers misbehave. See saboteur/sitecustomize.py."""
-    return {"PYTHONPATH": str(Path(__file__).parent / "saboteur"), "SABOTAGE": json.dumps(faults)}
+    folders = filter(None, [str(Path(__file__).parent / "saboteur"), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(folders), "SABOTAGE": json.dumps(faults)}
 
 
 class Running:

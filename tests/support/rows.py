@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from trifact.bounds.statistics import STATISTICS
+from trifact.checks.statistics import STATISTICS
 from trifact.inference.tally import COUNTS, tally
-from trifact.parameters import as_numbers
-from trifact.spec import parse_spec, plan_experiment
-from trifact.trials import run_trials
+from trifact.study.parameters import as_numbers
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
+from trifact.study.trials import run_trials
 
 TINY = {"n": 60, "m": 50, "k": 6, "s": 2}
 

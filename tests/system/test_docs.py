@@ -11,7 +11,9 @@ import pytest
 
 from docs.generate import PAGES
 from tests.support.processes import Running
-from trifact.spec import parse_spec, plan_experiment, read_document
+from trifact.study.documents import read_document
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -117,7 +117,7 @@ def test_a_stopped_server_leaves_no_process_and_a_client_outlasts_it(tmp_path, s
     with Running(tmp_path, "serve", "--port", port, env=sabotage(delay=0.005)) as first:
         experiment = client.submit({"trials": 4000, "parameters": TINY})
         eventually(lambda: experiment.refresh().trials_done)
-        family, folder = first.family(), Path(first.named("trifact_service.child")[0].cwd())
+        family, folder = first.family(), Path(first.named("trifact_service.runtime.child")[0].cwd())
         first.popen.send_signal(sent)
         assert first.popen.wait(30) == (0 if sent == signal.SIGTERM else -sent)
         eventually(

@@ -124,7 +124,7 @@ def test_a_frozen_node(lab):
 
 def test_a_killed_scheduler(lab):
     experiment = lab.under_way()
-    kill(lab.server.named("trifact_service.child"))
+    kill(lab.server.named("trifact_service.runtime.child"))
     finishes_undisturbed(experiment)
 
 
@@ -148,7 +148,10 @@ def test_a_postgresql_crash_and_restart(lab):
 def test_a_second_scheduler_stands_by_then_takes_over_from_a_frozen_one(lab):
     with lab.start("scheduler") as second:
         second.says("Standing by")
-        experiment, (first,) = lab.under_way(trials=4000), lab.server.named("trifact_service.child")
+        experiment, (first,) = (
+            lab.under_way(trials=4000),
+            lab.server.named("trifact_service.runtime.child"),
+        )
         with lab.between_writes():
             first.suspend()
         try:

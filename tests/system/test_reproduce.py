@@ -5,10 +5,11 @@ import subprocess
 from contextlib import closing
 
 from tests.support.processes import TRIFACT
-from trifact.bounds.catalogue import CATALOGUE
-from trifact.spec import parse_spec, plan_experiment
+from trifact.checks.catalogue import CATALOGUE
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import parse_spec
 from trifact_service.report.contents import SECTIONS, WRONG_BOUNDS
-from trifact_service.report.specs import PRESETS, SPECS
+from trifact_service.report.paper_specs import PRESETS, SPECS
 
 
 def test_the_report_covers_every_figure_and_every_wrong_statement():

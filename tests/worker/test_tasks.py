@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from trifact.cells import Cell
 from trifact.model.generator import Generator
-from trifact.trials import run_trials
+from trifact.study.cells import Cell
+from trifact.study.trials import run_trials
 from trifact_worker.isolation import split_address
 from trifact_worker.tasks import run_batch
 

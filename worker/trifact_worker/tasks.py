@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from trifact import cells
-from trifact.trial_block import TrialBlock
+from trifact.study import cells
+from trifact.study.trial_block import TrialBlock
 
 Range = tuple[cells.Cell, int, int]
 
@@ -16,7 +16,7 @@ def engine_version() -> int:
 
 def run_batch(ranges: Sequence[Range]) -> list[tuple[TrialBlock, float]]:
     """Each range's trials, and the seconds that they took."""
-    from trifact.trials import run_trials  # the scheduler imports this module, without Numba
+    from trifact.study.trials import run_trials  # the scheduler imports this module, without Numba
 
     results = []
     for cell, start, stop in ranges:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.fitting.factors import (
     EXACT,
     Factors,
@@ -12,10 +12,10 @@ from trifact.fitting.factors import (
     standard_form,
 )
 from trifact.fitting.inputs import at_unit_scale, entries, require_room
-from trifact.fitting.progress import progress_bar
 from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import learn_side
+from trifact.fitting.stage_bar import progress_bar
 from trifact.solver.linear import ROUNDING, Matrix
 from trifact.solver.search import BRIEF, THOROUGH, Budget
 from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.solver.encoding import encode
 from trifact.solver.linear import ROUNDING, Matrix, generic_vectors, row_energies
 

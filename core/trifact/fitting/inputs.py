@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trifact.errors import InputError, shown
+from trifact.common.errors import InputError, shown
 from trifact.solver.linear import Matrix
 
 MAX_COMPONENTS = 2000

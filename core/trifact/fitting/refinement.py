@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 from trifact.solver.linear import ROUNDING, Matrix, row_energies, solve_gram, unit_rows
 from trifact.solver.pursuit import largest, pursue
 

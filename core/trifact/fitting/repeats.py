@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 from trifact.solver.linear import generic_vectors, row_energies
 
 

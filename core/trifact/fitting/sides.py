@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.fitting.repeats import originals
 from trifact.solver import Coding, learn_dictionary
 from trifact.solver.linear import row_energies, unit_rows

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import Factors
-from trifact.fitting.progress import progress_bar
+from trifact.fitting.stage_bar import progress_bar
 from trifact.solver.linear import Matrix, row_energies
 
 ROWS_KEPT = 0.8

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from trifact.arrays import Integers
+from trifact.common.arrays import Integers
 from trifact.inference.intervals import interval
 from trifact.inference.tally import ERRORS, UNDEFINED, VIOLATIONS
 

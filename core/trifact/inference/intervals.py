@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, betaln, expit, xlog1py, xlogy
 
-from trifact.arrays import Flags, Floats
+from trifact.common.arrays import Flags, Floats
 
 ALPHA = 0.05
 CLOPPER_PEARSON = "clopper-pearson"

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trifact.bounds.checks import Verdicts
+from trifact.checks.check import Verdicts
 from trifact.inference.intervals import confidence_sequence, excludes
-from trifact.spec import Stop
+from trifact.study.spec import Stop
 
 
 def follow_rule(

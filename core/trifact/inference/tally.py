@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from trifact.arrays import Integers
-from trifact.bounds.checks import FAILED, VERDICT_RULES, Check, Scope, Verdicts
-from trifact.bounds.constants import CONSTANTS
-from trifact.bounds.statistics import ANY_STATISTIC
+from trifact.checks.check import FAILED, VERDICT_RULES, Check, Scope, Verdicts
+from trifact.checks.constants import CONSTANTS
+from trifact.checks.statistics import ANY_STATISTIC
+from trifact.common.arrays import Integers
 from trifact.inference.intervals import interval
 
 Columns = Mapping[str, Any]  # statistics by name, and FAILED

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 
 
 def rank_tolerance(k: int) -> float:

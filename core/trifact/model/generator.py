@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 from trifact.model.latent import low_rank, perturbed_orthogonal
 from trifact.model.sparse_rows import SparseRows
 from trifact.model.streams import fill_sparse_rows, stream_family, stream_key

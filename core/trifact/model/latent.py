@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dorgqr
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.model.streams import normal
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

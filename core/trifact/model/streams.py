@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numba import njit
 
-from trifact.arrays import Flags, Floats, Integers
+from trifact.common.arrays import Flags, Floats, Integers
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.model.auxiliary import rank_tolerance
 from trifact.solver.coding import Observer
 

@@ -7,7 +7,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from trifact.arrays import Flags, Floats
+from trifact.common.arrays import Flags, Floats
 
 Bits = NDArray[np.uint64]
 _PRODUCTS_IN_CACHE = 2**18

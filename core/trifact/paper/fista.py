@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from trifact.arrays import Floats, Singles
+from trifact.common.arrays import Floats, Singles
 
 STEPS = 30
 PENALTY_SHARE = 0.1  # λ as a share of a row's largest correlation with an atom

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 
 _DEPENDENT = 1e-10  # an atom this close (squared) to the span of the active ones cannot join
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.linalg import eigh
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.paper.correlation_graph import (
     Bits,
     intersection_score,

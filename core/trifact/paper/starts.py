@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.model.streams import normal, sample
 from trifact.solver.linear import unit_rows
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.linear import ROUNDING, row_energies, solve_gram, unit_rows
 from trifact.solver.pursuit import Codes, largest, no_atoms, pursue

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.solver.linear import ROUNDING, row_energies, unit_rows
 
 Observer = Callable[[Floats, Floats], object]

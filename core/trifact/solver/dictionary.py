@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.solver.alternation import settle
 from trifact.solver.coding import Candidate, Coding, Observer, Trace
 from trifact.solver.linear import row_energies

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.solver.linear import ROUNDING, row_energies
 from trifact.solver.pursuit import largest, no_atoms, pursue
 

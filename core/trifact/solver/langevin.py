@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.arrays import Singles
+from trifact.common.arrays import Singles
 from trifact.solver.rotation import random_rotation
 
 # Found by search at k = 50. Curvature grows as √k, so they are scaled to other sizes.

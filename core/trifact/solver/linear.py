@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 
 # A NumPy array or a SciPy sparse array, which the solver never makes dense.
 Matrix = Any

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from trifact.arrays import Floats, Integers
+from trifact.common.arrays import Floats, Integers
 
 EMPTY = -1
 # An atom with less than this share of its energy outside the span of the others adds nothing.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trifact.arrays import Singles
+from trifact.common.arrays import Singles
 
 FIXED_POINT_STEPS = 40
 

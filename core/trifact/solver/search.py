@@ -7,7 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
-from trifact.arrays import Floats, Singles
+from trifact.common.arrays import Floats, Singles
 from trifact.solver.alternation import alternate
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.gibbs import sample_atoms

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from trifact.arrays import Flags, Floats
+from trifact.common.arrays import Flags, Floats
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.linear import ROUNDING, unit_rows
 

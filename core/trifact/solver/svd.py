@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.solver.linear import ROUNDING, Matrix
 
 OVERSAMPLING = 6

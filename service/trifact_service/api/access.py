@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trifact.spec.documents import MAX_BYTES, TOO_LARGE
-from trifact_service.addresses import is_loopback
-from trifact_service.api.errors import problem
-from trifact_service.problems import TooLarge
+from trifact.study.documents import MAX_BYTES, TOO_LARGE
+from trifact_service.api.refusals import problem
+from trifact_service.common.addresses import is_loopback
+from trifact_service.common.problems import TooLarge
 
 COOKIE = "trifact_session"
 _PUBLIC = ("/healthz", "/readyz")

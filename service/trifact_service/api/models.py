@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from trifact.spec.schema import TrialCount
+from trifact.study.spec import TrialCount
 
 Item = TypeVar("Item")
 Interval = Literal["clopper-pearson", "confidence-sequence"]

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from trifact.errors import InputError, shown, unknown
-from trifact.parameters import EVALUATION, PARAMETERS
-from trifact.spec.schema import MAX_CHECKS
+from trifact.common.errors import InputError, shown, unknown
+from trifact.study.parameters import EVALUATION, PARAMETERS
+from trifact.study.spec import MAX_CHECKS
 from trifact_service.results.view import Archive, View
 
 MAX_PAGE_SIZE = 10_000

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from trifact.bounds.checks import Check
-from trifact.errors import InputError, shown
+from trifact.checks.check import Check
+from trifact.common.errors import InputError, shown
+from trifact_service.common.formatting import setting_text
 from trifact_service.figures import FigureOptions
-from trifact_service.formatting import setting_text
 from trifact_service.results.rates import overview
 from trifact_service.results.view import Target, View
 

@@ -7,19 +7,25 @@ from collections.abc import Callable
 import matplotlib
 from matplotlib.figure import Figure
 
-from trifact_service.figures import FigureName, FigureOptions, rates, replays, statistics
+from trifact_service.figures import (
+    FigureName,
+    FigureOptions,
+    rate_plots,
+    replay_plots,
+    statistic_plots,
+)
 from trifact_service.figures.parts import STYLE, Drawing
 from trifact_service.results.view import View
 
 # Each reads its data at once, and returns what draws it.
 _FIGURES: dict[FigureName, Callable[[View, FigureOptions], Drawing]] = {
-    "rates": rates.against_parameter,
-    "heatmap": rates.heatmap,
-    "curve": rates.against_delta,
-    "bound": statistics.observed_and_bound,
-    "statistics": statistics.against_parameter,
-    "convergence": replays.convergence,
-    "pairs": replays.pairs,
+    "rates": rate_plots.against_parameter,
+    "heatmap": rate_plots.heatmap,
+    "curve": rate_plots.against_delta,
+    "bound": statistic_plots.observed_and_bound,
+    "statistics": statistic_plots.against_parameter,
+    "convergence": replay_plots.convergence,
+    "pairs": replay_plots.pairs,
 }
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 

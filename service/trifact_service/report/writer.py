@@ -9,15 +9,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from trifact_service.experiment import Experiment
-from trifact_service.formatting import (
+from trifact_service.client.experiment import Experiment
+from trifact_service.common.formatting import (
     HIGH_RATES,
     interval_text,
     setting_text,
 )
 from trifact_service.report.comparisons import Experiments, values_of
 from trifact_service.report.contents import SECTIONS, SOLVER_SPECS, WRONG_BOUNDS, Section
-from trifact_service.report.specs import SPECS, Spec
+from trifact_service.report.paper_specs import SPECS, Spec
 from trifact_service.web.templating import render
 
 

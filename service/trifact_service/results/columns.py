@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from trifact.bounds.checks import FAILED
+from trifact.checks.check import FAILED
 from trifact_service.store.database import Database
-from trifact_service.store.trials import read_errors, read_values
+from trifact_service.store.rows import read_errors, read_values
 
 _CACHE_BYTES = 256 * 2**20
 _ENTRY_OVERHEAD_BYTES = 400

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from trifact.arrays import Floats
-from trifact.bounds.checks import Check
-from trifact.bounds.statistics import STATISTICS
+from trifact.checks.check import Check
+from trifact.checks.statistics import STATISTICS
+from trifact.common.arrays import Floats
 from trifact.inference.tally import COUNTS, scope_of
-from trifact.parameters import PARAMETERS
-from trifact.trial_block import TrialBlock
+from trifact.study.parameters import PARAMETERS
+from trifact.study.trial_block import TrialBlock
 from trifact_service.results.rates import Row, in_passes, rows_for
 from trifact_service.results.trial_pages import Listed
 from trifact_service.results.view import Member, View
-from trifact_service.store.trials import read_block
+from trifact_service.store.rows import read_block
 
 _ROWS_PER_CHUNK = 20_000
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyarrow import compute, csv, parquet
 from pydantic_core import to_json
 
-from trifact.parameters import PARAMETERS
-from trifact.spreadsheet import spreadsheet_text
+from trifact.common.spreadsheet import spreadsheet_text
+from trifact.study.parameters import PARAMETERS
 
 
 class _Outlet(io.RawIOBase):

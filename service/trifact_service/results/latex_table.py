@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from trifact.bounds.checks import Check
+from trifact.checks.check import Check
 from trifact.inference.intervals import CONFIDENCE_SEQUENCE
-from trifact_service.formatting import interval_text, rate_text, setting_text
+from trifact_service.common.formatting import interval_text, rate_text, setting_text
 from trifact_service.results.export import rate_chunks
 from trifact_service.results.view import View
 

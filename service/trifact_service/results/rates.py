@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from trifact.arrays import Integers
-from trifact.bounds.checks import FAILED, Check
+from trifact.checks.check import FAILED, Check
+from trifact.common.arrays import Integers
 from trifact.inference.delta import smallest_delta
 from trifact.inference.tally import (
     COUNTS,
@@ -18,7 +18,7 @@ from trifact.inference.tally import (
     rate_rows,
     tally,
 )
-from trifact.spec.plan import Point
+from trifact.study.plan import Point
 from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
 from trifact_service.store.counters import are_current, decode_counts
 

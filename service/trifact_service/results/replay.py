@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from trifact.bounds.statistics import STATISTICS
-from trifact_service.problems import NotFound, TooLarge, Unavailable
+from trifact.checks.statistics import STATISTICS
+from trifact_service.common.problems import NotFound, TooLarge, Unavailable
 from trifact_service.results.view import Member, View
-from trifact_service.store.experiments import require_this_engine
-from trifact_service.store.trials import read_listed
+from trifact_service.store.requests import require_this_engine
+from trifact_service.store.rows import read_listed
 
 MAX_REPLAY_BYTES = 4 * 2**30
 _RUNNING = threading.Lock()  # replays run in the API's own process and memory
@@ -63,7 +63,7 @@ class Replay:
     def as_file(self, format: str) -> bytes:
         from scipy.io import savemat
 
-        from trifact.trials import matrices
+        from trifact.study.trials import matrices
 
         _refuse_if_too_large(self.member, with_matrices=True)
         file = io.BytesIO()
@@ -78,7 +78,7 @@ class Replay:
 
 
 def replay_trial(view: View, position: int, index: int) -> Replay:
-    from trifact.trials import replay  # loads Numba, which no other request needs
+    from trifact.study.trials import replay  # loads Numba, which no other request needs
 
     require_this_engine(view.row)
     if position >= len(view.all_members):

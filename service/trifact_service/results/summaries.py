@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trifact.bounds.statistics import STATISTICS
-from trifact.errors import InputError, unknown
-from trifact.inference.summary import summarise
+from trifact.checks.statistics import STATISTICS
+from trifact.common.errors import InputError, unknown
+from trifact.inference.moments import summarise
 from trifact_service.results.view import Member, View
 
 _VALUES_IN_MEMORY = 2**24

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from trifact.bounds.checks import Check, Scope
+from trifact.checks.check import Check, Scope
+from trifact.inference.closeness import constant_at, failure_statistics, printed_failure, tightness
 from trifact.inference.tally import scope_of
-from trifact.inference.tightness import constant_at, failure_statistics, printed_failure, tightness
 from trifact_service.results.rates import Row, in_passes, label, rows_for
 from trifact_service.results.view import Target, View
 

@@ -6,15 +6,15 @@ from itertools import islice
 
 import numpy as np
 
-from trifact.arrays import Flags, Floats
-from trifact.bounds.checks import Check
-from trifact.bounds.statistics import STATISTICS
+from trifact.checks.check import Check
+from trifact.checks.statistics import STATISTICS
+from trifact.common.arrays import Flags, Floats
 from trifact.inference.tally import scope_of
-from trifact.spec.plan import Point
-from trifact.trial_block import TrialBlock
+from trifact.study.plan import Point
+from trifact.study.trial_block import TrialBlock
 from trifact_service.results.rates import Row, in_passes
 from trifact_service.results.view import Member, View
-from trifact_service.store.trials import read_listed
+from trifact_service.store.rows import read_listed
 
 
 @dataclass(frozen=True)

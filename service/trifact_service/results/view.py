@@ -12,19 +12,19 @@ import numpy as np
 from cachetools import LRUCache
 from sqlalchemy import bindparam, select
 
-from trifact.bounds.checks import FAILED, Check
-from trifact.bounds.selection import select_checks
-from trifact.cells import Cell
-from trifact.errors import InputError
+from trifact.checks.check import FAILED, Check
+from trifact.checks.selection import select_checks
+from trifact.common.errors import InputError
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
-from trifact.parameters import EVALUATION, PARAMETERS, SHORTHANDS, as_numbers
-from trifact.spec.axes import MAX_POINTS
-from trifact.spec.plan import MAX_POINTS_PER_CELL, Point
-from trifact_service.problems import NotFound
+from trifact.study.axes import MAX_POINTS
+from trifact.study.cells import Cell
+from trifact.study.parameters import EVALUATION, PARAMETERS, SHORTHANDS, as_numbers
+from trifact.study.plan import MAX_POINTS_PER_CELL, Point
+from trifact_service.common.problems import NotFound
 from trifact_service.results.columns import ColumnReader
-from trifact_service.store import experiments
+from trifact_service.store import requests
 from trifact_service.store.database import Database
-from trifact_service.store.experiments import ROWS_PER_STATEMENT
+from trifact_service.store.requests import ROWS_PER_STATEMENT
 from trifact_service.store.schema import cells, experiment_cells
 
 TRIALS_PER_READ = 2**15
@@ -85,7 +85,7 @@ class Archive:
 
     def view(self, id: str, filters: Filters | None = None) -> "View":
         with self.database.reading() as connection:
-            row = experiments.find(connection, id)
+            row = requests.find(connection, id)
             with self._lock:
                 if (members := self._layouts.get(id)) is None:
                     self._layouts[id] = members = [
@@ -98,7 +98,7 @@ class Archive:
 @dataclass(frozen=True)
 class View:
     archive: Archive
-    row: experiments.ExperimentRow
+    row: requests.ExperimentRow
     all_members: list[Member]
     filters: Filters
 

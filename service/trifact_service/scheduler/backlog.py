@@ -4,9 +4,9 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from trifact.cells import Cell
-from trifact.trial_block import TrialBlock
-from trifact_service.store.progress import WantedCell
+from trifact.study.cells import Cell
+from trifact.study.trial_block import TrialBlock
+from trifact_service.store.intake import WantedCell
 
 BATCH_SECONDS = 0.2
 MAX_BATCH_TRIALS = 5000

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from trifact.cells import ENGINE_VERSION
-from trifact.trial_block import ATTEMPTS, TrialBlock
+from trifact.study.cells import ENGINE_VERSION
+from trifact.study.trial_block import ATTEMPTS, TrialBlock
 from trifact_service.scheduler.backlog import Backlog, Batch
 from trifact_worker import cluster
 from trifact_worker.cluster import Failure, Node, Task

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from trifact_service.problems import Unavailable
+from trifact_service.common.problems import Unavailable
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.recorder import Recorder
 from trifact_service.store.lease import Lease, LeaseLost

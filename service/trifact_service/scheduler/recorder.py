@@ -3,9 +3,9 @@
 import time
 from collections import deque
 
-from trifact.trial_block import TrialBlock
+from trifact.study.trial_block import TrialBlock
 from trifact_service.scheduler.backlog import Backlog
-from trifact_service.store import progress
+from trifact_service.store import intake
 from trifact_service.store.lease import Lease
 
 _RATE_WINDOW_SECONDS = 20
@@ -31,7 +31,7 @@ class Recorder:
 
     def read_requests(self) -> None:
         with self._lease.database.reading() as connection:
-            active = progress.active(connection, self._since)
+            active = intake.active(connection, self._since)
         for id in self._backlog.demands.keys() - active.keys():
             self._backlog.remove(id)
             self._history.pop(id, None)
@@ -42,7 +42,7 @@ class Recorder:
             demand = self._backlog.demands.get(id)
             if demand is None or demand.revision != row.revision:
                 with self._lease.writing() as connection:
-                    wanted = progress.begin(connection, id)
+                    wanted = intake.begin(connection, id)
                 self._backlog.add(id, row.revision, wanted)
                 self.behind.add(id)
             if id in self.behind or id not in self._history:  # reused trials are not work done
@@ -58,7 +58,7 @@ class Recorder:
         if self.behind:
             id = min(self.behind, key=lambda id: self._history[id][0][1])
             with self._lease.writing() as connection:
-                stopped, still_behind = progress.count(connection, id, None)
+                stopped, still_behind = intake.count(connection, id, None)
             self._backlog.stop_cells(id, stopped)
             if not still_behind:
                 self.behind.discard(id)
@@ -72,12 +72,12 @@ class Recorder:
             return
         blocks_by_cell = {work.id: TrialBlock.joined(blocks) for work, blocks in ready.items()}
         with self._lease.writing() as connection:
-            fresh = progress.store(connection, blocks_by_cell)
+            fresh = intake.store(connection, blocks_by_cell)
             watchers = set().union(*(work.wanted_by for work in ready))
             # Counting the blocks, not only what was fresh, covers a commit of unknown outcome.
-            counted = {id: progress.count(connection, id, blocks_by_cell) for id in watchers}
+            counted = {id: intake.count(connection, id, blocks_by_cell) for id in watchers}
             for work in retried:
-                progress.replace_errors(connection, work.id, work.retried, is_last=not work.retries)
+                intake.replace_errors(connection, work.id, work.retried, is_last=not work.retries)
 
         self.trials_stored += sum(len(block.values) for block in fresh.values())
         self.errors_stored += sum(len(block.errors) for block in fresh.values())

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, bindparam, select
 
-from trifact.arrays import Integers
-from trifact.bounds.selection import select_checks, select_one
-from trifact.errors import InputError
+from trifact.checks.selection import select_checks, select_one
+from trifact.common.arrays import Integers
+from trifact.common.errors import InputError
 from trifact.inference.stopping import follow_rule
 from trifact.inference.tally import COUNTS, ERRORS, Columns, Numbers, fingerprint, scope_of, tally
-from trifact.parameters import as_numbers
-from trifact.spec import Stop
-from trifact.trial_block import TrialBlock
+from trifact.study.parameters import as_numbers
+from trifact.study.spec import Stop
+from trifact.study.trial_block import TrialBlock
 from trifact_service.store import experiments as requests
-from trifact_service.store.experiments import NOTHING_SEEN, ROWS_PER_STATEMENT, ExperimentRow
+from trifact_service.store.requests import NOTHING_SEEN, ROWS_PER_STATEMENT, ExperimentRow
+from trifact_service.store.rows import read_block
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells
-from trifact_service.store.trials import read_block
 
 # One transaction does about a second of work, in units of one trial judged at one point.
 _WORK_PER_ADVANCE = 600_000

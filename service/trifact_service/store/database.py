@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from trifact_service.problems import Unavailable
+from trifact_service.common.problems import Unavailable
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _WRITE_LOCK = 0x7472_6966_6163_74  # "trifact"

@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-from trifact.bounds.statistics import STATISTICS
+from trifact.checks.statistics import STATISTICS
 
 metadata = MetaData()
 

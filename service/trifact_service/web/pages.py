@@ -9,13 +9,13 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from trifact.parameters import KINDS, PARAMETERS
+from trifact.study.parameters import KINDS, PARAMETERS
 from trifact_service.api.access import COOKIE, session_cookie
 from trifact_service.api.queries import CurrentArchive
-from trifact_service.formatting import HIGH_RATES, setting_text
-from trifact_service.problems import NotFound
-from trifact_service.report.specs import PRESETS
-from trifact_service.results.catalogue import describe_checks, describe_names, is_representative
+from trifact_service.common.formatting import HIGH_RATES, setting_text
+from trifact_service.common.problems import NotFound
+from trifact_service.report.paper_specs import PRESETS
+from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
 from trifact_service.web.templating import render
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)

@@ -11,8 +11,8 @@ import sys
 import time
 
 if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys.orig_argv[:2]):
-    from trifact import cells
     from trifact.model.generator import Generator
+    from trifact.study import cells
 
     faults, draw = json.loads(os.environ["SABOTAGE"]), Generator.draw
     cells.ENGINE_VERSION = faults.get("engine", cells.ENGINE_VERSION)

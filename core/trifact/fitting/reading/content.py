@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trifact.errors import unknown
+from trifact.common.errors import unknown
 from trifact.solver.linear import Matrix
 
 

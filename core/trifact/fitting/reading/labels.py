@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from trifact.arrays import Floats
+from trifact.common.arrays import Floats
 from trifact.fitting.reading.numerals import is_number, is_text, number
 
 # The first line is compared with at most this many others.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from math import nan
 
-from trifact.errors import shown
+from trifact.common.errors import shown
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "?", "inf", "-inf", "#n/a"])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.arrays import Floats
-from trifact.errors import shown
+from trifact.common.arrays import Floats
+from trifact.common.errors import shown
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions
 from trifact.fitting.reading.labels import could_be_labels, mostly_text, names_an_index, stands_out
 from trifact.fitting.reading.numerals import decimal_mark, is_number, is_text, number

@@ -1,1 +1,0 @@
-"""Inequalities over stored statistics: the language, Table 1 and the catalogue."""

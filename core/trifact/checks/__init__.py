@@ -1,0 +1,1 @@
+"""Inequalities over stored statistics: the language, and the verdicts that it gives."""

@@ -1,0 +1,1 @@
+"""Array types, errors and text that every other folder uses."""

@@ -1,0 +1,134 @@
+"""Read k and the sparsities off a matrix that is exactly low-rank and sparse."""
+
+import numpy as np
+
+from trifact.common.arrays import Floats, Integers
+from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
+from trifact.fitting.repeats import originals
+from trifact.fitting.sides import PARALLEL, learn_side
+from trifact.solver.linear import Matrix, row_energies
+from trifact.solver.search import Budget
+from trifact.solver.svd import CompactSVD, oversampled_svd
+
+RANKS_TRIED = (64, 256)
+# Looking for a rank takes this many numbers at most, unless it is the first tried.
+MAX_SKETCH = 10_000_000
+# Files round their numbers. Singular values that lie this far below the last one are that rounding.
+CLIFF = 1e-3
+# Too large an s still fits exactly, and shows the true one. So a few guesses cover every s.
+DENSITIES_TRIED = (0.17, 0.25, 0.31, 0.9, 0.7, 0.6, 0.54)
+# At small ranks a guess must be closer, and costs little.
+EVERY_S_UP_TO = 24
+OVERCOMPLETE_SPARSITIES_TRIED = (1, 2, 3, 4, 5)
+GUESS_BUDGET = Budget(langevin=600, overcomplete=150)
+
+
+class UndeterminedSizes(ValueError):
+    """The data do not say what k or s is. `spectrum` holds the leading singular values."""
+
+    def __init__(self, reason: str, spectrum: Floats) -> None:
+        listed = ", ".join(f"{value:.3g}" for value in spectrum[:12])
+        super().__init__(f"{reason} (leading singular values: {listed})")
+        self.reason, self.spectrum = reason, spectrum
+
+    def __reduce__(self) -> tuple[type, tuple[str, Floats]]:
+        return UndeterminedSizes, (self.reason, self.spectrum)
+
+
+def find_sizes(
+    R: Matrix,
+    k: int | None,
+    sparsity: tuple[int, int] | None,
+    rng: np.random.Generator,
+    k_name: str,
+    s_name: str,
+) -> tuple[int, tuple[int, int]]:
+    """Fill in whichever of k and the sparsities is None, or ask for it under the given name."""
+    if k is not None and sparsity is not None:
+        return k, sparsity
+    R, unit, _ = at_unit_scale(R)
+    require_room(R.shape, k or 1)
+    svd, rank = _spectrum(R, k, rng)
+    missing = " and ".join(name for name, v in ((k_name, k), (s_name, sparsity)) if v is None)
+
+    def ask(why: str) -> UndeterminedSizes:
+        return UndeterminedSizes(f"{why}: choose {missing}", svd.values * unit)
+
+    if rank is None or rank > (k or rank):
+        above = min(k or len(svd.values), len(svd.values) - 1)
+        raise ask(f"the matrix is not exactly low-rank (its rank is above {above})")
+    if sparsity and max(sparsity) > rank:
+        raise ask(f"the matrix has rank {rank}, which is less than {s_name}")
+    rounding = svd.values[rank] / svd.values[rank - 1] if rank < len(svd.values) else 0.0
+    found = []
+    for side, vectors in enumerate((svd.left, svd.right)):
+        given = sparsity[side] if sparsity else None
+        s = _sparsity(vectors[:, :rank], svd.values[:rank], k or rank, given, rounding, rng)
+        if s is None:
+            raise ask(f"the matrix has rank {rank}, but no exactly sparse factors were found")
+        found.append(s)
+    return k or rank, sparsity or (found[0], found[1])
+
+
+def _spectrum(R: Matrix, k: int | None, rng: np.random.Generator) -> tuple[CompactSVD, int | None]:
+    """The leading triplets, and the rank if it is below that of a generic matrix."""
+    for tried in (k,) if k else RANKS_TRIED:
+        tried = min(tried, MAX_FACTOR_ENTRIES // sum(R.shape))
+        svd = oversampled_svd(R, tried, rng)
+        values = svd.values
+        if len(values) <= tried and len(values) < min(R.shape):
+            values = np.append(values, 0)
+        cliffs = np.flatnonzero(values[1:] < CLIFF * values[:-1])
+        if len(cliffs):
+            return svd, int(cliffs[-1]) + 1
+        if tried >= min(R.shape) or RANKS_TRIED[-1] * sum(R.shape) > MAX_SKETCH:
+            break
+    return svd, None
+
+
+def _sparsity(
+    vectors: Floats,
+    values: Floats,
+    k: int,
+    given: int | None,
+    rounding: float,
+    rng: np.random.Generator,
+) -> int | None:
+    """The most nonzeros that a row of this side needs, if that is few enough to mean something."""
+    n, rank = vectors.shape
+    if rank == 1:
+        return 1
+    guesses = [min(max(round(density * rank), 1), rank - 1) for density in DENSITIES_TRIED]
+    guesses += range(1, rank) if rank <= EVERY_S_UP_TO else []
+    tries = [(rank, s) for s in dict.fromkeys([given] if given else guesses)]
+    if k > rank:
+        tries = tries[:1] + [(k, s) for s in OVERCOMPLETE_SPARSITIES_TRIED if s < rank] + tries[1:]
+    tolerance = max(10 * rounding, 1e-8) * np.sqrt(rank / n)
+    live = vectors[row_energies(vectors) > tolerance**2]
+    directions = len(np.unique(originals(live, PARALLEL, any_multiple=True)))
+    if directions <= k and len(live) >= 2 * directions:
+        return 1
+
+    def counts(atoms: int, s: int) -> Integers | None:
+        """The nonzeros of each row in an exact fit, if one is found that says anything."""
+        # Any rows can serve as atoms, and any atom can be turned to give rank - 1 rows a zero.
+        if s < 1 or (directions - atoms) * (rank - s) < 1.2 * atoms * (rank - 1):
+            return None
+        coding = learn_side(vectors, values, atoms, s, rng, GUESS_BUDGET, not rounding)
+        X, D = coding.coefficients, coding.dictionary / values
+        if np.abs(vectors - X @ D).max() >= tolerance:
+            return None
+        used = (np.abs(X) * np.sqrt(row_energies(D)) > tolerance).sum(axis=1)
+        return used[used > 0]
+
+    for atoms, s in tries:
+        if (used := counts(atoms, s)) is None:
+            continue
+        # With room to spare, a fit may be exact and still mix some atoms. Look for a sparser one.
+        while not given and used.min() < used.max():
+            fewer = (counts(atoms, s) for s in sorted({used.min(), used.max() - 1}))
+            if (sparser := next((found for found in fewer if found is not None), None)) is None:
+                break
+            used = sparser
+        return int(used.max())
+    return None

@@ -1,0 +1,121 @@
+"""`check_bounds`: the catalogue, applied to a user's own A, S and B."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from trifact.checks.check import FAILED, RELATIVE_TOLERANCE, Scope
+from trifact.checks.selection import select_checks
+from trifact.common.arrays import Floats
+from trifact.common.errors import InputError
+from trifact.kinds.bounds.gram_trial import measure
+from trifact.model.generator import Instance
+from trifact.model.sparse_rows import SparseRows
+from trifact.model.streams import stream_family, stream_key
+from trifact.study.axes import axis_values
+from trifact.study.parameters import as_numbers
+
+
+@dataclass(frozen=True)
+class BoundResult:
+    """`held` is None where the bound has no value. Of several claims, the tightest is shown."""
+
+    observed: float
+    bound: float
+    held: bool | None
+    vacuous: bool
+
+
+def check_bounds(
+    A: ArrayLike,
+    S: ArrayLike,
+    B: ArrayLike,
+    *,
+    amplitude: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
+    delta: float = 0.1,
+    delta_x: float | None = None,
+    delta_y: float | None = None,
+    column_slack: float | None = None,
+    rows: int = 20,
+    pairs: int = 50,
+    seed: int = 0,
+    checks: Iterable[str] | None = None,
+) -> dict[str, BoundResult]:
+    """Check the paper's bounds on R = A S Bᵀ, for A of shape (n, k), S (k, k) and B (m, k).
+
+    `amplitude` is (M_min, M_max), or one such pair for each side. With it, σ is that of the
+    uniform law on ±[M_min, M_max]. Without it, both are read from the nonzero entries. `sigma`
+    (one value, or one a side) gives the standard deviation of any other law. The sparsity of a
+    side is the largest number of nonzeros in one of its rows. `seed` picks the sampled `rows` and
+    `pairs`, and `checks` takes ids, prefixes and inequalities as a spec does.
+    """
+    A, S, B = _matrix("A", A), _matrix("S", S), _matrix("B", B)
+    k = A.shape[1]
+    if S.shape != (k, k) or B.shape[1] != k:
+        shapes = f"A is {A.shape}, S is {S.shape} and B is {B.shape}"
+        raise InputError("S", f"the shapes must be (n, k), (k, k) and (m, k), but {shapes}")
+    settings = {"delta": delta, "delta_x": delta_x, "delta_y": delta_y}
+    settings |= {"column_slack": column_slack, "rows": rows, "pairs": pairs}
+    values: dict[str, Any] = {
+        name: axis_values(name, [value])[0] for name, value in settings.items() if value is not None
+    }
+    sides = SparseRows.of(A), SparseRows.of(B)
+    key = partial(stream_key, stream_family(int(seed)), index=0)
+    statistics = measure(Instance(sides[0], S, sides[1], key), values)
+
+    scope = Scope(as_numbers("bounds", values | {"n": len(A), "m": len(B), "k": k}))
+    scope |= {**statistics, FAILED: np.False_}
+    for here, side in enumerate("ab"):
+        magnitudes = np.abs(sides[here].values[sides[here].values != 0])
+        low, high = magnitudes.min(), magnitudes.max()
+        if amplitude is None:
+            scope[f"sigma_{side}"] = np.sqrt(np.mean(magnitudes**2))
+        else:
+            stated = _per_side("amplitude", amplitude, (2, 2))[here]
+            if low < stated[0] * (1 - RELATIVE_TOLERANCE) or high > stated[1] * (
+                1 + RELATIVE_TOLERANCE
+            ):
+                found = f"the nonzeros of {side.upper()} run from {low:.6g} to {high:.6g}"
+                raise InputError("amplitude", f"{found}, outside {tuple(stated.tolist())}")
+            low, high = stated
+        if sigma is not None:
+            scope[f"sigma_{side}"] = _per_side("sigma", sigma, (2,))[here]
+        scope[f"amp_min_{side}"], scope[f"amp_max_{side}"] = low, high
+        scope[f"s_{side}"] = float(sides[here].values.shape[1])
+
+    results = {}
+    for check in select_checks("bounds", [checks] if isinstance(checks, str) else checks):
+        verdict = check.verdicts(scope)
+        observed, bound, *_ = check.tightest(scope)
+        held = None if verdict.undefined or verdict.errors else not verdict.violations
+        results[check.id] = BoundResult(observed.item(), bound.item(), held, verdict.vacuous.item())
+    return results
+
+
+def _matrix(name: str, given: Any) -> Floats:
+    matrix = np.asarray(given.toarray() if sparse.issparse(given) else given)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            name, f"must be a matrix of real numbers, not {matrix.dtype} {matrix.shape}"
+        )
+    peak = max(float(matrix.max(initial=0)), -float(matrix.min(initial=0)))
+    if not np.isfinite(peak):
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise InputError(name, f"the entry in row {row}, column {column} is {matrix[row, column]}")
+    if not 1e-30 <= peak <= 1e30:
+        raise InputError(name, f"its largest entry must be between 1e-30 and 1e30, not {peak:g}")
+    return np.ascontiguousarray(matrix, dtype=np.float64)
+
+
+def _per_side(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    values = np.asarray(given, dtype=float)
+    if values.shape not in (shape, shape[1:]) or not (np.isfinite(values) & (values > 0)).all():
+        one = "a pair of positive numbers" if len(shape) == 2 else "a positive number"
+        raise InputError(name, f"must be {one}, or one for each side")
+    return np.broadcast_to(values, shape)

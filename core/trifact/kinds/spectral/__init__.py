@@ -1,0 +1,1 @@
+"""The kind `spectral`: Algorithm 3, and Theorem 20."""

@@ -1,1 +1,0 @@
-"""What a trial measures: one module for each kind of experiment."""

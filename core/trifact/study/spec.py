@@ -1,0 +1,99 @@
+"""The shape of a spec. What its values mean together is checked when it is planned."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+
+from trifact.common.errors import InputError, shown, unknown
+from trifact.study.axes import axis_schema
+from trifact.study.parameters import MAX_SEED, PARAMETERS
+
+MAX_TRIALS = 10**9
+MAX_CHECKS = 200
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _storable(text: str) -> str:
+    if any(ord(letter) < 32 or 127 <= ord(letter) < 160 for letter in text):
+        raise ValueError("must be one line, without control characters")
+    return text
+
+
+TrialCount = Annotated[int, Field(strict=True, ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
+_Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED), BeforeValidator(_whole)]
+_Share = Annotated[float, Field(strict=True, gt=0, lt=1)]
+_AXES = {
+    "type": "object",
+    "properties": {name: axis_schema(parameter) for name, parameter in PARAMETERS.items()},
+    "additionalProperties": False,
+}
+
+
+class Stop(BaseModel):
+    """End each cell as soon as one of the given rules is met, with `trials` as the cap."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    check: str = Field(description="One check id, or an inequality")
+    delta: _Share | None = Field(None, description="Needed only when the spec sweeps delta")
+    violations: TrialCount | None = Field(None, description="Stop at this many violations")
+    width: _Share | None = Field(None, description="Stop once the interval is this narrow")
+    threshold: _Share | None = Field(None, description="Stop once the interval excludes this rate")
+
+    @model_validator(mode="after")
+    def _has_a_rule(self) -> "Stop":
+        if not (self.violations or self.width or self.threshold):
+            raise ValueError("needs one of violations, width and threshold")
+        return self
+
+
+class Spec(BaseModel):
+    """An experiment. In `parameters`, a list or a range is a sweep axis, and axes multiply."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: Annotated[str, Field(strict=True, max_length=200), AfterValidator(_storable)] = ""
+    kind: Literal["bounds", "recovery", "spectral"] = "bounds"
+    trials: TrialCount = Field(200, description="For each cell")
+    seed: _Seed = 0
+    parameters: Annotated[dict[str, Any], WithJsonSchema(_AXES)] = Field(default_factory=dict)
+    paired: list[list[str]] = Field([], description="Groups of axes that move together")
+    checks: Annotated[list[str], Field(min_length=1, max_length=MAX_CHECKS)] | None = Field(
+        None, description="Ids, prefixes of whole segments, or inequalities; by default, all"
+    )
+    stop: Stop | None = None
+
+
+def parse_spec(document: Any) -> Spec:
+    if not isinstance(document, dict):
+        found = "is empty" if document is None else f"is {shown(document)}"
+        raise InputError("spec", f"must be a mapping with keys such as `trials`, but {found}")
+    left_empty = [key for key in ("name", "parameters", "paired") if document.get(key, "") is None]
+    try:
+        return Spec.model_validate(
+            {key: document[key] for key in document if key not in left_empty}
+        )
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    *parents, last = error["loc"] or ["spec"]
+    if error["type"] == "extra_forbidden":
+        reason = unknown("key", last, (Stop if parents else Spec).model_fields)
+        if not parents and last in PARAMETERS:
+            reason = "belongs under `parameters`"
+    else:
+        reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        if error["type"] != "missing" and not isinstance(error["input"], dict):
+            reason += f", not {shown(error['input'])}"
+    raise InputError(".".join(map(str, [*parents, last])), reason)

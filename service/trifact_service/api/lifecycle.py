@@ -1,0 +1,174 @@
+"""Submit, watch and steer experiments."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse
+from pydantic import Field
+
+from trifact.study.documents import read_document
+from trifact.study.plan import plan_experiment
+from trifact.study.spec import Spec, parse_spec
+from trifact_service.api.models import Experiment, Extension, Outline, Page
+from trifact_service.api.queries import CurrentArchive, Paging
+from trifact_service.common.problems import NotFound, Unavailable
+from trifact_service.store import requests
+from trifact_service.store.database import Database
+from trifact_service.store.lease import scheduler_report
+from trifact_service.store.schema import ACTIVE
+
+router = APIRouter(prefix="/v1/experiments", tags=["experiments"])
+
+_EVENT_SECONDS = 0.25
+_SPEC_BODY = {
+    "schema": {"$ref": f"#/components/schemas/{Spec.__name__}"},
+    "example": {
+        "trials": 2000,
+        "parameters": {"m": [500, 1200], "delta": 0.05},
+        "checks": ["lemma15"],
+    },
+}
+
+
+def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experiment]:
+    report = None
+    if any(row.status in ACTIVE for row in rows):
+        report = scheduler_report(database)
+    report = report or {"waiting": "no scheduler is running"}
+    described = []
+    for row in rows:
+        active = row.status in ACTIVE
+        speed = report.get("rates", {}).get(row.id) if active else None
+        stored = (
+            "id",
+            "kind",
+            "spec",
+            "status",
+            "message",
+            "trials_done",
+            "trials_total",
+            "errors",
+        )
+        described.append(
+            Experiment(
+                **{name: getattr(row, name) for name in (*stored, "created_at", "finished_at")},
+                **row.outline,
+                name=row.spec["name"],
+                waiting=_why_waiting(report, row) if active else None,
+                trials_per_second=speed,
+                seconds_left=(row.trials_total - row.trials_done) / speed if speed else None,
+                versions={"trifact": row.version, "engine": row.engine},
+            )
+        )
+    return described
+
+
+def _why_waiting(report: dict[str, Any], row: requests.ExperimentRow) -> str | None:
+    if row.revision <= (report.get("since") or 0):
+        return "the scheduler of a `trifact run` serves only later requests; resume this one"
+    waiting: str | None = report["waiting"]
+    return waiting
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post(
+    "",
+    status_code=202,
+    responses={200: {"model": Outline, "description": "With `validate_only`"}},
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": _SPEC_BODY, "application/yaml": _SPEC_BODY},
+        }
+    },
+)
+def submit(
+    archive: CurrentArchive,
+    request: Request,
+    response: Response,
+    body: Annotated[bytes, Depends(_body)],
+    validate_only: bool = False,
+    idempotency_key: Annotated[str | None, Header(max_length=200, pattern="^[ -~]*$")] = None,
+) -> Experiment | Outline:
+    """Submit a spec. The same `Idempotency-Key` with the same spec gives the same experiment."""
+    is_json = "json" in request.headers.get("content-type", "")
+    plan = plan_experiment(parse_spec(read_document(body, is_json=is_json)))
+    if validate_only:
+        response.status_code = 200
+        spec = plan.spec.model_dump(mode="json")
+        return Outline(**requests.outline(plan), trials_total=plan.trials_total, spec=spec)
+    row = requests.submit(archive.database, plan, idempotency_key or None)
+    response.headers["Location"] = f"{router.prefix}/{row.id}"
+    return describe(archive.database, row)[0]
+
+
+class Listing(Paging):
+    order: Literal["submitted", "requested"] = Field(
+        "submitted", description="`requested` also counts resuming and extending"
+    )
+
+
+@router.get("")
+def list_experiments(
+    archive: CurrentArchive, paging: Annotated[Listing, Query()]
+) -> Page[Experiment]:
+    """Newest first."""
+    by = "number" if paging.order == "submitted" else "revision"
+    with archive.database.reading() as connection:
+        rows = requests.newest(connection, by, paging.offset, paging.page_size + 1)
+    shown = rows[: paging.page_size]
+    token = str(getattr(shown[-1], by)) if len(rows) > len(shown) else None
+    return Page(items=describe(archive.database, *shown), next_page_token=token)
+
+
+@router.get("/{id}")
+def get_experiment(archive: CurrentArchive, id: str) -> Experiment:
+    with archive.database.reading() as connection:
+        row = requests.find(connection, id)
+    return describe(archive.database, row)[0]
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def events(
+    archive: CurrentArchive, id: str, first: Annotated[Any, Depends(get_experiment)]
+) -> AsyncIterator[Experiment]:
+    """The experiment, each time that it changes, until it is no longer queued or running."""
+    yield (latest := first)
+    while latest.status in ACTIVE:
+        await asyncio.sleep(_EVENT_SECONDS)
+        try:
+            current = await run_in_threadpool(get_experiment, archive, id)
+        except (NotFound, Unavailable):
+            return
+        if current != latest:
+            yield (latest := current)
+
+
+@router.post("/{id}/cancel")
+def cancel(archive: CurrentArchive, id: str) -> Experiment:
+    """Stop asking for trials. Those done so far stay, and their rates stay valid."""
+    return describe(archive.database, requests.cancel(archive.database, id))[0]
+
+
+@router.post("/{id}/resume")
+def resume(archive: CurrentArchive, id: str) -> Experiment:
+    """Carry on, and try any error rows again."""
+    return describe(archive.database, requests.resume(archive.database, id))[0]
+
+
+@router.post("/{id}/extend")
+def extend(archive: CurrentArchive, id: str, extension: Extension) -> Experiment:
+    """Raise the number of trials in each cell to a new total, and carry on."""
+    return describe(archive.database, requests.resume(archive.database, id, extension.trials))[0]
+
+
+@router.delete("/{id}", status_code=204)
+def delete(archive: CurrentArchive, id: str) -> None:
+    """Delete the experiment, and the trials that no other experiment shares."""
+    requests.delete(archive.database, id)

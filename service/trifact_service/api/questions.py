@@ -1,0 +1,148 @@
+"""Rates, trials and the other answers drawn from an experiment."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from trifact.checks.selection import select_one
+from trifact_service.api.models import (
+    Overview,
+    Page,
+    Rate,
+    SmallestDelta,
+    Summary,
+    Tightness,
+    Trial,
+)
+from trifact_service.api.queries import (
+    FILTERS,
+    MAX_PAGE_SIZE,
+    CheckPage,
+    CheckPageQuery,
+    CheckQuery,
+    CurrentArchive,
+    Filtered,
+    Paging,
+)
+from trifact_service.common.records import ARROW
+from trifact_service.results import rates, summaries, trial_pages
+
+router = APIRouter(prefix="/v1/experiments/{id}", tags=["results"])
+
+
+def _list_of(path: str, item: Any) -> Any:
+    return router.get(path, response_model=Page[item], openapi_extra=FILTERS)
+
+
+@_list_of("/violation-rates", Rate)
+def violation_rates(
+    request: Request, archive: CurrentArchive, id: str, query: CheckPageQuery
+) -> Any:
+    """One row for each cell, evaluation point and check. `delta=` evaluates at any other Δ."""
+    view = query.view(archive, id)
+
+    def answer() -> Page[Rate]:
+        rows, more = rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
+        return Page[Rate](**query.page(rows, more))
+
+    return request.app.state.recent_answers.respond(request, view, answer)
+
+
+@_list_of("/overview", Overview)
+def overview(archive: CurrentArchive, id: str, query: CheckQuery) -> Any:
+    """One row for each check: where it is violated, and its highest rate."""
+    view = query.view(archive, id)
+    return {"items": rates.overview(view, view.checks(query.check))}
+
+
+@_list_of("/curve", Rate)
+def curve(archive: CurrentArchive, id: str, query: CheckPageQuery) -> Any:
+    """Rate rows over a grid of Δ from 0.001 to 0.95. Their intervals make a pointwise band."""
+    view = query.view(archive, id)
+    view = view.where(delta=view.filters.get("delta", rates.CURVE_DELTAS))
+    return query.page(
+        *rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
+    )
+
+
+class SmallestDeltaQuery(CheckPage):
+    share: float = Field(
+        0.95, gt=0, le=1, description="The share of trials in which the bound must hold"
+    )
+    page_size: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
+
+
+@_list_of("/smallest-delta", SmallestDelta)
+def smallest_delta(
+    archive: CurrentArchive, id: str, query: Annotated[SmallestDeltaQuery, Query()]
+) -> Any:
+    """The least Δ at which each check holds in the given share of all trials."""
+    view = query.view(archive, id).where(delta=[0.5])  # one point for any sweep of Δ
+    checks = view.checks(query.check)
+    targets, page, more = rates.page_of_targets(view, len(checks), query.offset, query.page_size)
+    return query.page(rates.smallest_deltas(view, targets, checks, query.share)[page], more)
+
+
+class TightnessQuery(CheckPage):
+    constant: float | None = Field(
+        None, gt=0, le=1e30, description="Use this C, from another experiment, as c_max_overall"
+    )
+
+
+@_list_of("/tightness", Tightness)
+def tightness(archive: CurrentArchive, id: str, query: Annotated[TightnessQuery, Query()]) -> Any:
+    """Quantiles of observed/bound, the closest trial, and the largest constant C allowed."""
+    from trifact_service.results.tightness import tightness_rows  # scipy.optimize is slow to load
+
+    view = query.view(archive, id)
+    checks = view.checks(query.check)
+    targets, page, more = rates.page_of_targets(view, len(checks), query.offset, query.page_size)
+    return query.page(tightness_rows(view, targets, checks, query.constant)[page], more)
+
+
+class TrialQuery(Filtered, Paging):
+    violated: str | None = Field(None, description="Only trials that violate this check")
+    from_index: int = Field(0, ge=0, le=10**15, description="Skip the earlier trials of each cell")
+
+
+@_list_of("/trials", Trial)
+def trials(
+    request: Request, archive: CurrentArchive, id: str, query: Annotated[TrialQuery, Query()]
+) -> Any:
+    """The stored trials, by cell and index.
+
+    With `Accept: application/vnd.apache.arrow.stream`, the page is an Arrow table, and the token
+    of the next one is in the header `Next-Page-Token`.
+    """
+    view = query.view(archive, id)
+    check = (
+        None if query.violated is None else select_one(view.row.kind, query.violated, "violated")
+    )
+    after = (query.offset, int((query.page_token or "").partition("-")[2] or 0))
+    parts, following = trial_pages.trials_page(
+        view, check, after, query.from_index, query.page_size
+    )
+    token = "{}-{}".format(*following) if following else None
+    if request.headers.get("accept") != ARROW:
+        return {"items": trial_pages.as_rows(view, parts), "next_page_token": token}
+    from trifact_service.results.export import page_as_arrow  # loads pyarrow
+
+    return Response(
+        page_as_arrow(view, parts), headers={"Next-Page-Token": token or ""}, media_type=ARROW
+    )
+
+
+class SummaryQuery(Filtered, Paging):
+    statistic: list[str] = Field([], description="By default, all")
+    page_size: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
+
+
+@_list_of("/summary", Summary)
+def summary(archive: CurrentArchive, id: str, query: Annotated[SummaryQuery, Query()]) -> Any:
+    """Mean, standard deviation, standard error and quantiles of each statistic, by cell."""
+    view, end = query.view(archive, id), query.offset + query.page_size
+    names = summaries.statistic_names(view.row.kind, query.statistic)
+    return query.page(
+        summaries.summaries(view, view.members[query.offset : end], names), end < len(view.members)
+    )

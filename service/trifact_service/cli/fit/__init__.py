@@ -1,0 +1,1 @@
+"""`trifact fit`: its options, what it prints and the files that it writes."""

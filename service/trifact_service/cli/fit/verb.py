@@ -1,0 +1,128 @@
+"""The verb that factorises a user's own matrix."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trifact_service.cli.options import Format, Output
+
+_READING, _TRUST = "If the file is ambiguous", "Can I trust these factors?"
+
+
+def fit(
+    file: Annotated[
+        Path, Argument(help="Delimited text, .xlsx, .mtx, .npy, .npz or .mat.", metavar="FILE")
+    ],
+    k: Annotated[
+        int | None,
+        Option("-k", "--components", help="The side of S. Found, if the data are exact."),
+    ] = None,
+    s: Annotated[
+        str | None,
+        Option(
+            "-s",
+            "--sparsity",
+            metavar="S[,S]",
+            help="Nonzeros a row; 3,5 sets A and B apart. Found, if the data are exact.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="A folder for A.csv, S.csv and B.csv, or an .npz file. By default, NAME-factors.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the reordered matrix and S: a .png, .svg or .pdf file.")
+    ] = None,
+    top: Annotated[int, Option(min=0, help="Leading rows and columns to show.")] = 4,
+    seed: Annotated[int, Option(min=0, help="Seeds the search.")] = 0,
+    format: Output = Format.table,
+    stability: Annotated[
+        int,
+        Option(
+            min=0,
+            max=1000,
+            metavar="RUNS",
+            help="Compare with this many restarts, and as many samples of the rows.",
+            rich_help_panel=_TRUST,
+        ),
+    ] = 0,
+    spec: Annotated[
+        Path | None,
+        Option(help="Write the matching recovery spec: .yaml or .json.", rich_help_panel=_TRUST),
+    ] = None,
+    pick: Annotated[
+        str | None, Option(help="The sheet or variable to read.", rich_help_panel=_READING)
+    ] = None,
+    header: Annotated[
+        bool | None, Option(help="The first line holds labels.", rich_help_panel=_READING)
+    ] = None,
+    row_labels: Annotated[
+        bool | None, Option(help="The first column holds labels.", rich_help_panel=_READING)
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_READING)
+    ] = None,
+    encoding: Annotated[
+        str, Option(help="Of a text file.", show_default="UTF-8", rich_help_panel=_READING)
+    ] = "utf-8-sig",
+) -> None:
+    """Factorise a matrix as R ≈ A S Bᵀ, with few nonzeros in each row of A and B.
+
+    Example: trifact fit counts.csv -k 12 -s 2 --plot counts.png
+    """
+    import numpy as np
+
+    from trifact.fitting.inputs import check_sizes
+    from trifact_service.cli.fit.outputs import Outputs
+
+    sparsity = _pair(s)
+    check_sizes(k, sparsity or (), "-k", "-s")
+    outputs = Outputs(output or Path(f"{file.resolve().name.split('.')[0]}-factors"), plot, spec)
+    outputs.check(source=file)
+
+    from trifact.fitting.factorise import factorise
+    from trifact.fitting.reading import ReadOptions, read_matrix
+    from trifact.fitting.sizes import UndeterminedSizes, find_sizes
+    from trifact.fitting.trust import measure_stability
+    from trifact_service.cli.fit.account import print_spectrum, print_summary, summarise
+
+    options = ReadOptions(
+        pick=pick, header=header, row_labels=row_labels, decimal=decimal, encoding=encoding
+    )
+    matrix, rng = read_matrix(file, options), np.random.default_rng(seed)
+    try:
+        k, sparsity = find_sizes(matrix.values, k, sparsity, rng.spawn(1)[0], "-k", "-s")
+    except UndeterminedSizes as question:
+        print_spectrum(file, matrix, question.spectrum)
+        raise ValueError(question.reason) from None
+    factors = factorise(matrix.values, k, sparsity, rng, progress=True)
+    outputs.write_fit(matrix, factors)
+    agreement = None
+    if stability:
+        agreement = measure_stability(matrix.values, factors, stability, rng, progress=True)
+    summary = summarise(file, matrix, factors, agreement, top)
+    try:
+        outputs.write_spec(file, factors)  # first, because a reader such as `head` may stop us
+    finally:
+        if format is Format.json:
+            print(json.dumps(summary, indent=2, allow_nan=False))
+        else:
+            print_summary(summary)
+    print(f"Wrote {', '.join(map(str, outputs.files))}", file=sys.stderr)
+
+
+def _pair(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    try:
+        first, second = map(int, text.split(",") if "," in text else (text, text))
+    except ValueError:
+        raise ValueError(f"-s: must be a whole number, or two such as 3,5, not {text!r}") from None
+    return first, second

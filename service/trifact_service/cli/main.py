@@ -1,0 +1,69 @@
+"""The `trifact` command."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+import typer
+
+from trifact_service.cli import answers, saving, servers, steering
+from trifact_service.cli.fit.verb import fit
+from trifact_service.common.problems import ServiceError
+from trifact_service.common.process import configure_process
+
+_VERBS: dict[str, list[Callable[..., None]]] = {
+    "Run experiments": [
+        steering.run,
+        steering.list_,
+        steering.show,
+        steering.cancel,
+        steering.resume,
+        steering.extend,
+        steering.delete,
+        saving.reproduce,
+    ],
+    "Ask about the results": [
+        answers.rates,
+        answers.curve,
+        answers.smallest_delta,
+        answers.tightness,
+        answers.summary,
+        answers.trials,
+        saving.plot,
+        saving.export,
+        saving.replay,
+        answers.checks,
+        answers.statistics,
+    ],
+    "Factorise a matrix of your own": [fit],
+    "Serve": [servers.serve, servers.scheduler, servers.head, servers.join],
+}
+
+app = typer.Typer(
+    help="Check the recovery bounds of R = A S Bᵀ by Monte Carlo, and factorise matrices.\n\n"
+    "Example: trifact run examples/lemma15.yaml",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, verbs in _VERBS.items():
+    for verb in verbs:
+        app.command(verb.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(verb)
+
+
+def main() -> None:
+    configure_process(logging.WARNING)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # for an ASCII terminal
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, and clean up
+    try:
+        app()
+    except BrokenPipeError:
+        os._exit(0)  # the reader, such as `head`, has had enough
+    except (ServiceError, ValueError, OSError) as error:
+        text = str(error)
+        if isinstance(error, OSError) and error.filename:
+            text = f"{error.filename}: {error.strerror}"
+        sys.exit(f"trifact: {' '.join(text.splitlines())}")

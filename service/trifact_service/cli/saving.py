@@ -1,0 +1,152 @@
+"""Verbs that write files."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trifact_service.cli.decorators import Connect, connected, on_experiment
+from trifact_service.cli.options import (
+    Checks,
+    Delta,
+    Format,
+    Output,
+    Statistics,
+    Violated,
+    Where,
+    filters,
+)
+from trifact_service.client.experiment import Experiment
+from trifact_service.common.problems import ServiceError
+
+
+class Table(StrEnum):
+    rates = "rates"
+    trials = "trials"
+
+
+@on_experiment
+def export(
+    experiment: Experiment,
+    what: Annotated[Table, Argument(help="Which table.")] = Table.rates,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="A .csv, .jsonl, .parquet or .tex file. By default, standard output.",
+        ),
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="For standard output: csv (default), jsonl, parquet or latex.")
+    ] = None,
+    check: Checks = None,
+    violated: Violated = None,
+    delta: Delta = None,
+    where: Where = None,
+) -> None:
+    """Export the rates or the trials, streamed in constant memory.
+
+    Example: trifact export last trials --output trials.parquet
+    """
+    query = {"check": check, "violated": violated, **filters(where, delta)} | (
+        {"format": format} if format else {}
+    )
+    if output:
+        experiment.export(what, output, **query)
+        print(f"Wrote {output}", file=sys.stderr)
+    else:
+        sys.stdout.buffer.writelines(experiment.stream(f"export/{what}", **query))
+
+
+@on_experiment
+def plot(
+    experiment: Experiment,
+    figure: Annotated[
+        str, Argument(help="rates, heatmap, bound, curve, statistics, convergence or pairs.")
+    ] = "rates",
+    output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")] = Path(
+        "trifact.png"
+    ),
+    check: Checks = None,
+    statistic: Statistics = None,
+    x: Annotated[str | None, Option("-x", help="The parameter along the x axis.")] = None,
+    y: Annotated[str | None, Option("-y", help="The heat map's other parameter.")] = None,
+    replays: Annotated[int, Option(help="Trials to replay, for convergence and pairs.")] = 1,
+    delta: Delta = None,
+    where: Where = None,
+) -> None:
+    """Write a figure of an experiment to a file.
+
+    Example: trifact plot last rates --check lemma15.b --output rates.png
+    """
+    options = {"check": check, "statistic": statistic, "x": x, "y": y, "replays": replays}
+    experiment.figure(figure, **options, **filters(where, delta)).save(output)
+    print(f"Wrote {output}", file=sys.stderr)
+
+
+@on_experiment
+def replay(
+    experiment: Experiment,
+    index: Annotated[int, Option(help="The trial's index in its cell.")],
+    cell: Annotated[
+        int | None, Option(help="The cell's number, as `trifact trials` shows it.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write its matrices to this .npz or .mat file.")
+    ] = None,
+    format: Output = Format.table,
+) -> None:
+    """Rebuild a stored trial, confirm its statistics, and hand over its matrices.
+
+    Example: trifact replay last --cell 0 --index 7 --output trial.npz
+    """
+    if cell is None and experiment.cells > 1:
+        raise ValueError(f"the experiment has {experiment.cells:,} cells; pick one with --cell")
+    replayed = experiment.replay(cell or 0, index)
+    if output:
+        experiment.save_trial(cell or 0, index, output)
+        print(f"Wrote {output}", file=sys.stderr)
+    if format is Format.json:
+        print(json.dumps(replayed, indent=2))
+    elif replayed["error"]:
+        print(f"Trial {index} is an error row, with no statistics to confirm: {replayed['error']}")
+    elif replayed["matches"]:
+        print(f"Trial {index} of cell {cell or 0} gives the stored statistics again.")
+    if replayed["differing"]:
+        raise ServiceError(
+            f"the replay differs from the stored trial in {', '.join(replayed['differing'])}"
+        )
+
+
+@connected(runs_trials=True)
+def reproduce(
+    connect: Connect,
+    output: Annotated[Path, Option("--output", "-o", help="The HTML report.")] = Path(
+        "trifact-report.html"
+    ),
+    figure: Annotated[
+        list[int] | None,
+        Option(min=1, max=11, help="Only this figure of the paper. May be repeated."),
+    ] = None,
+) -> None:
+    """Run every experiment of the paper, and write one HTML report.
+
+    A second run reuses the trials of the first.
+
+    Example: trifact reproduce --figure 3
+    """
+    from trifact_service.report.writer import chosen_specs, write_report
+
+    if not output.parent.is_dir() or output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output} must be an .html file in a folder that exists")
+    with connect() as connection:
+        experiments = {
+            name: connection.start_or_resume(spec) for name, spec in chosen_specs(figure).items()
+        }
+        connection.wait(list(experiments.values()))
+        output.write_text(write_report(experiments, figure), encoding="utf-8")
+    print(f"Wrote {output}")

@@ -1,0 +1,133 @@
+"""Verbs that start and steer experiments."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trifact_service.cli.connection import Connection
+from trifact_service.cli.decorators import Connect, connected, on_experiment
+from trifact_service.cli.options import Format, Id, Output
+from trifact_service.cli.printing import emit, print_headline, print_outcome, print_table
+from trifact_service.client.entry import encode_spec
+from trifact_service.client.experiment import Experiment
+from trifact_service.common.records import Record
+
+
+def _finish(connection: Connection, experiment: Experiment, format: Format) -> None:
+    connection.wait([experiment])
+    if format is Format.json:
+        emit(experiment.records("violation-rates", page_size=10_000), format, print)
+    else:
+        print_outcome(experiment)
+
+
+@connected(runs_trials=True)
+def run(
+    connect: Connect,
+    spec: Annotated[Path, Argument(help="A YAML or JSON spec.", metavar="SPEC")],
+    format: Output = Format.table,
+) -> None:
+    """Run a spec and print its violation rates.
+
+    Ctrl-C loses nothing, and the same command carries on from there.
+
+    Example: trifact run examples/lemma15.yaml
+    """
+    from trifact.study.documents import read_document
+    from trifact.study.plan import plan_experiment
+    from trifact.study.spec import parse_spec
+
+    content, is_json = encode_spec(spec)
+    document = read_document(content, is_json=is_json)
+    plan_experiment(parse_spec(document))  # a bad spec must not even create the database
+    with connect() as connection:
+        _finish(connection, connection.start_or_resume(document), format)
+
+
+@connected(runs_trials=True)
+def resume(
+    connect: Connect,
+    id: Id,
+    format: Output = Format.table,
+) -> None:
+    """Carry on with an experiment, and try its error rows again.
+
+    Example: trifact resume last
+    """
+    with connect() as connection:
+        _finish(connection, connection.experiment(id).resume(), format)
+
+
+@connected(runs_trials=True)
+def extend(
+    connect: Connect,
+    id: Id,
+    trials: Annotated[float, Option(metavar="COUNT", help="The new total for each cell.")],
+    format: Output = Format.table,
+) -> None:
+    """Run more trials in each cell of an experiment.
+
+    Example: trifact extend last --trials 10000
+    """
+    with connect() as connection:
+        _finish(connection, connection.experiment(id).extend(trials), format)
+
+
+@connected()
+def list_(
+    connect: Connect,
+    format: Output = Format.table,
+) -> None:
+    """List the experiments, newest first.
+
+    Example: trifact list --server http://127.0.0.1:8000
+    """
+
+    def columns(state: Record) -> Record:
+        done = f"{state['trials_done']:,} of {state['trials_total']:,}"
+        shown = {name: state[name] for name in ("id", "name", "kind", "status", "cells")}
+        return shown | {"trials": done, "created (UTC)": state["created_at"][:16].replace("T", " ")}
+
+    with connect() as connection:
+        states = (experiment.state for experiment in connection.client.experiments())
+        emit(states, format, lambda rows: print_table(list(map(columns, rows))))
+
+
+@on_experiment
+def show(
+    experiment: Experiment,
+    format: Output = Format.table,
+) -> None:
+    """Show an experiment's progress and its rates so far.
+
+    Example: trifact show last
+    """
+    if format is Format.json:
+        print(json.dumps(experiment.state, indent=2))
+    else:
+        print_outcome(experiment)
+
+
+@on_experiment
+def cancel(
+    experiment: Experiment,
+) -> None:
+    """Stop an experiment. Its trials so far stay.
+
+    Example: trifact cancel last
+    """
+    print_headline(experiment.cancel())
+
+
+@on_experiment
+def delete(
+    experiment: Experiment,
+) -> None:
+    """Delete an experiment, and the trials that no other shares.
+
+    Example: trifact delete 3f9c01ab52de
+    """
+    experiment.delete()
+    print(f"Deleted {experiment.id}.")

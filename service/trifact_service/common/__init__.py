@@ -1,0 +1,1 @@
+"""Problems, formats and settings that the server and its clients share."""

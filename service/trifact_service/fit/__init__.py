@@ -1,1 +1,0 @@
-"""What `trifact fit` writes, prints and draws."""

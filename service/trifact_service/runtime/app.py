@@ -1,0 +1,56 @@
+"""The application factory."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from pydantic.json_schema import models_json_schema
+
+from trifact.study.spec import Spec
+from trifact_service.api import downloads, lifecycle, questions, reference
+from trifact_service.api.access import Gate
+from trifact_service.api.models import Problem
+from trifact_service.api.polling import RecentAnswers
+from trifact_service.api.refusals import PROBLEM, handle_errors
+from trifact_service.results.view import Archive
+from trifact_service.store.database import Database
+from trifact_service.store.requests import package_version
+from trifact_service.web.pages import add_pages
+
+_PROBLEM = {
+    "description": "A refusal, naming the field at fault",
+    "content": {PROBLEM: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+def create_app(database: Database, token: str | None = None) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="trifact",
+        summary="Monte Carlo checks of recovery bounds for R = A S Bᵀ",
+        version=package_version(),
+        redoc_url=None,
+        responses={"4XX": _PROBLEM},
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.archive, app.state.token = Archive(database), token
+    app.state.recent_answers = RecentAnswers()
+    for module in (lifecycle, questions, downloads, reference):
+        app.include_router(module.router)
+    add_pages(app)
+    handle_errors(app)
+    app.add_middleware(Gate, token=token)
+
+    described_by_routes = app.openapi
+
+    @cache
+    def openapi() -> dict[str, Any]:
+        """Add the two bodies that the routes handle themselves."""
+        schema = described_by_routes()
+        models: Any = [(Spec, "validation"), (Problem, "serialization")]
+        _, extra = models_json_schema(models, ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] |= extra["$defs"]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app
