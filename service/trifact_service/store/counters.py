@@ -14,7 +14,7 @@ from trifact.inference.tally import COUNTS, ERRORS, Columns, Numbers, fingerprin
 from trifact.study.parameters import as_numbers
 from trifact.study.spec import Stop
 from trifact.study.trial_block import TrialBlock
-from trifact_service.store import experiments as requests
+from trifact_service.store import requests
 from trifact_service.store.requests import NOTHING_SEEN, ROWS_PER_STATEMENT, ExperimentRow
 from trifact_service.store.rows import read_block
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells

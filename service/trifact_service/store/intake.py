@@ -13,8 +13,7 @@ from trifact.inference.tally import fingerprint
 from trifact.study.cells import Cell
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import Conflict, NotFound
-from trifact_service.store import counters
-from trifact_service.store import experiments as requests
+from trifact_service.store import counters, requests
 from trifact_service.store.requests import ROWS_PER_STATEMENT, ExperimentRow
 from trifact_service.store.rows import delete_trials, insert_trials, read_errors
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells, experiments
