@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trifact.checks.constants import CONSTANTS
 from trifact.checks.expressions import Comparison, Expression, parse_expression, parse_inequality
 from trifact.checks.statistics import ANY_STATISTIC
 from trifact.common.arrays import Flags, Floats
+from trifact.model.constants import CONSTANTS
 
 # Raise this when the rules below change a verdict, so that stored counts are built again.
 VERDICT_RULES = 1

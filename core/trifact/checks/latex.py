@@ -3,9 +3,9 @@
 import ast
 
 from trifact.checks.check import Claim
-from trifact.checks.constants import CONSTANTS
 from trifact.checks.expressions import parse_expression
 from trifact.checks.statistics import ANY_STATISTIC
+from trifact.model.constants import CONSTANTS
 from trifact.study.parameters import PARAMETERS
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)

@@ -5,10 +5,10 @@ from functools import cache
 
 from trifact.checks.catalogue import CATALOGUE
 from trifact.checks.check import Check
-from trifact.checks.constants import CONSTANTS
 from trifact.checks.expressions import parse_inequality
 from trifact.checks.statistics import STATISTICS
 from trifact.common.errors import InputError, shown, unknown
+from trifact.model.constants import CONSTANTS
 from trifact.study.parameters import numeric_names
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from trifact.checks.check import FAILED, VERDICT_RULES, Check, Scope, Verdicts
-from trifact.checks.constants import CONSTANTS
 from trifact.checks.statistics import ANY_STATISTIC
 from trifact.common.arrays import Integers
 from trifact.inference.intervals import interval
+from trifact.model.constants import CONSTANTS
 
 Columns = Mapping[str, Any]  # statistics by name, and FAILED
 Numbers = Mapping[str, float]

@@ -4,10 +4,10 @@ from functools import cache
 from typing import Any
 
 from trifact.checks.catalogue import CATALOGUE
-from trifact.checks.constants import CONSTANTS
 from trifact.checks.latex import claim_latex, formula_latex, symbol
 from trifact.checks.selection import names_in
 from trifact.checks.statistics import ANY_STATISTIC
+from trifact.model.constants import CONSTANTS
 from trifact.study.parameters import KINDS, PARAMETERS, numeric_names
 
 

@@ -20,6 +20,7 @@ def _theta(number: int, formula: str, sided: bool = True) -> Constant:
     return Constant(name, symbol, "Table 1", formula)
 
 
+EQUATION_149 = "delta_x < l_s * (1 - delta) * rho_ab / (u_s * (1 + delta))"
 _SCALE = "u_s * sigma_a * sigma_b"
 _MARGIN = "(rho_ab - (1 + delta) * u_s * delta_x / ((1 - delta) * l_s))"
 _SPREAD = "sqrt((1 + delta) / (1 - delta))"
