@@ -8,10 +8,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from trifact.common.arrays import Floats
 from trifact.common.errors import InputError, shown
-from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import code_rows
-from trifact.fitting.inputs import check_count, check_sizes, float_matrix, require_finite
-from trifact.fitting.sizes import find_sizes
+from trifact.fitting.fit import fit_matrix
+from trifact.fitting.inputs import check_count, check_sizes, float_matrix, has_gaps, require_finite
 from trifact.solver.linear import Matrix
 from trifact.solver.search import THOROUGH, Budget
 
@@ -78,11 +77,11 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_count("max_iter", self.max_iter)
         R = self._matrix(X, reset=True)
         rng = _generator(self.random_state)
-        k, sparsity = find_sizes(R, k, sparsity, rng.spawn(1)[0], *_NAMES)
-        factors = factorise(R, k, sparsity, rng, bool(self.verbose), Budget.of(self.max_iter))
+        budget, progress = Budget.of(self.max_iter), bool(self.verbose)
+        factors = fit_matrix(R, k, sparsity, rng, progress=progress, budget=budget, names=_NAMES)
         self.A_, self.S_, self.B_ = factors.A, factors.S, factors.B
         self.components_ = factors.S @ factors.B.T
-        self.n_components_, self.sparsity_ = k, sparsity
+        self.n_components_, self.sparsity_ = len(factors.S), factors.sparsity
         self.relative_error_, self.svd_error_ = factors.relative_error, factors.svd_error
         self.exact_, self.n_iter_ = factors.exact, factors.iterations
         return self
@@ -96,6 +95,8 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_is_fitted(self)
         R = self._matrix(X, reset=False)
         require_finite(R)
+        if has_gaps(R):
+            raise ValueError("rows that hold NaN cannot be coded yet")
         return code_rows(R, self.S_, self.B_, self.sparsity_[0])
 
     def inverse_transform(self, X: Any) -> Floats:

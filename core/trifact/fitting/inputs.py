@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from trifact.common.errors import InputError, shown
+from trifact.fitting.known import KnownEntries
 from trifact.solver.linear import Matrix
 
 MAX_COMPONENTS = 2000
@@ -18,15 +19,20 @@ _COPIED_FREELY = 250_000
 
 
 def float_matrix(R: Any) -> Matrix:
-    """R in double precision, as an array or a canonical CSR array. R itself is not changed."""
-    if R.ndim != 2 or 0 in R.shape:
+    """R in double precision: an array, a canonical CSR array or `KnownEntries`.
+
+    NaN marks an unknown entry, and a masked entry becomes NaN. R itself is not changed.
+    """
+    if len(R.shape) != 2 or 0 in R.shape:
         raise ValueError(f"a matrix needs rows and columns, but the shape is {R.shape}")
     if max(R.shape) > MAX_SIDE:
         raise ValueError(f"the shape {R.shape} is past the limit of {MAX_SIDE:,} rows or columns")
+    if isinstance(R, KnownEntries):
+        return R
     if R.dtype.kind not in "biuf":
         raise ValueError(f"the entries must be real numbers, but their type is {R.dtype}")
     if not sparse.issparse(R):
-        return np.asarray(R, dtype=np.float64)
+        return np.asarray(np.ma.filled(R.astype(np.float64, copy=False), np.nan))
     # Widened first, so that repeated coordinates of a small integer type add without overflow.
     R = sparse.csr_array(R.astype(np.float64, copy=R.format != "csr"))
     if not R.has_canonical_format:
@@ -37,23 +43,30 @@ def float_matrix(R: Any) -> Matrix:
 
 def entries(R: Matrix) -> Matrix:
     """The stored entries, as one vector."""
+    if isinstance(R, KnownEntries):
+        return R.values
     return R.data if sparse.issparse(R) else R.ravel(order="K")
+
+
+def has_gaps(R: Matrix) -> bool:
+    """Whether some entries are unknown."""
+    return isinstance(R, KnownEntries) or bool(np.isnan(entries(R).min(initial=0)))
 
 
 def require_finite(
     R: Matrix, rows: Sequence[str] | None = None, columns: Sequence[str] | None = None
 ) -> None:
-    """Name the first entry that is NaN or infinite, by its labels or else by its position."""
-    if np.isfinite(entries(R)).all():
+    """Name the first infinite entry, by its labels or else by its position. NaN is let through."""
+    if not np.isinf(entries(R)).any():
         return
-    stored = sparse.coo_array(R)
-    first = np.flatnonzero(~np.isfinite(stored.data))[0]
+    known = isinstance(R, KnownEntries)
+    stored = sparse.coo_array((R.values, (R.rows, R.columns)) if known else R)
+    first = np.flatnonzero(np.isinf(stored.data))[0]
     i, j = stored.row[first], stored.col[first]
     row = shown(rows[i]) if rows else i + 1
     column = shown(columns[j]) if columns else j + 1
-    what = "NaN" if np.isnan(stored.data[first]) else "infinity"
     counted = "" if rows and columns else " (counting from 1)"
-    raise ValueError(f"row {row}, column {column}{counted} holds {what}; every entry needs a value")
+    raise ValueError(f"row {row}, column {column}{counted} holds infinity, which cannot be fitted")
 
 
 def check_count(name: str, value: Any) -> None:

@@ -224,11 +224,10 @@ def test_a_zero_matrix_is_refused_by_its_rank():
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
-@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_an_entry_without_a_value_is_located(form, value, name):
+def test_an_infinite_entry_is_located(form):
     R = np.ones((600, 500))
-    R[2, 1] = value
-    with pytest.raises(ValueError, match=f"row 3, column 2 .* {name}"):
+    R[2, 1] = np.inf
+    with pytest.raises(ValueError, match=r"row 3, column 2 .* infinity"):
         fit(form(R))
 
 

@@ -101,7 +101,7 @@ def test_nothing_is_unpickled(tmp_path):
         (np.ones(4), r"the shape is \(4,\)"),
         (np.ones((2, 2, 2)), "the shape is"),
         (np.ones((2, 2), complex), "real numbers"),
-        (np.array([[1, 2], [np.nan, 4]]), "row 2, column 1 .* NaN"),
+        (np.array([[1, 2], [np.inf, 4]]), "row 2, column 1 .* infinity"),
     ],
 )
 def test_an_array_that_is_no_real_matrix_is_refused(tmp_path, array, message):
