@@ -9,11 +9,22 @@ from trifact.solver.linear import Matrix
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Answers for an ambiguous file. None leaves the question to the file."""
+    """Answers for an ambiguous file. None leaves the question to the file.
+
+    Each is the option of `trifact fit` with the same name. `long`, `label_columns` and `drop` list
+    columns between commas, by their headings or by their positions from 1.
+    """
 
     pick: str | None = None
+    long: str | None = None
+    absent: str | None = None
+    repeats: str | None = None
+    wide: bool = False
     header: bool | None = None
+    header_rows: int | None = None
     row_labels: bool | None = None
+    label_columns: str | None = None
+    drop: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8-sig"
 

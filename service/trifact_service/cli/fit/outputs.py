@@ -14,6 +14,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.common.spreadsheet import spreadsheet_text
+from trifact_service.cli.fit.source import Source
 
 if TYPE_CHECKING:
     from trifact.fitting.factors import Factors
@@ -35,6 +36,7 @@ def _numbered(prefix: str, count: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Outputs:
+    source: Source
     factors: Path
     plot: Path | None
     spec: Path | None
@@ -48,7 +50,7 @@ class Outputs:
     def files(self) -> list[Path]:
         return [*self._factor_files, *filter(None, (self.plot, self.spec))]
 
-    def check(self, source: Path) -> None:
+    def check(self) -> None:
         """Refuse, before the fit, what could not be written or would destroy a user's file."""
         if self.factors.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".npy", ".mat"):
             raise ValueError(f"--output takes a folder or an .npz file, not {self.factors}")
@@ -57,7 +59,7 @@ class Outputs:
         if self.spec and self.spec.suffix.lower() not in (".yaml", ".yml", ".json"):
             raise ValueError(f"--spec takes a .yaml or .json file, not {self.spec}")
         for path in self.files:
-            if path.exists() and source.exists() and path.samefile(source):
+            if path.exists() and self.source.file.exists() and path.samefile(self.source.file):
                 raise ValueError(f"{path} is the input; write the results somewhere else")
             if blocked := next((parent for parent in path.parents if parent.is_file()), None):
                 raise ValueError(f"{path} cannot be written, because {blocked} is a file")
@@ -69,15 +71,17 @@ class Outputs:
         for path in self.files:
             path.parent.mkdir(parents=True, exist_ok=True)
         _write_factors(self._factor_files, matrix, factors)
+        if self.factors.is_dir():
+            self.source.sign(self.factors)
         if self.plot:
             from trifact_service.cli.fit.picture import draw
 
             draw(matrix, factors).savefig(self.plot, dpi=150)
 
-    def write_spec(self, source: Path, factors: Factors) -> None:
+    def write_spec(self, factors: Factors) -> None:
         if self.spec:
             try:
-                _write_spec(self.spec, source, factors)
+                _write_spec(self.spec, self.source.file, factors)
             except ValueError as error:
                 reason = f"the factors are in {self.factors}, but no recovery spec matches them"
                 raise ValueError(f"{reason}: {error}") from error

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,16 @@ from typer import Argument, Option
 from trifact_service.cli.options import Format, Output
 
 _READING, _TRUST = "If the file is ambiguous", "Can I trust these factors?"
+_LONG = "A long table, with one entry a line"
 
 
 def fit(
     file: Annotated[
-        Path, Argument(help="Delimited text, .xlsx, .mtx, .npy, .npz or .mat.", metavar="FILE")
+        Path,
+        Argument(
+            help="Delimited text, .xlsx, .parquet, .gct, .h5ad, .mtx, .npy, .npz or .mat.",
+            metavar="FILE",
+        ),
     ],
     k: Annotated[
         int | None,
@@ -57,14 +63,58 @@ def fit(
         Path | None,
         Option(help="Write the matching recovery spec: .yaml or .json.", rich_help_panel=_TRUST),
     ] = None,
+    long: Annotated[
+        str | None,
+        Option(
+            metavar="ROW,COLUMN[,VALUE]",
+            help="The columns to read, by their headings or by their positions from 1.",
+            rich_help_panel=_LONG,
+        ),
+    ] = None,
+    absent: Annotated[
+        str | None,
+        Option(
+            metavar="zero|unknown",
+            help="A pair that is not listed. Unknown with a VALUE column, and zero without.",
+            rich_help_panel=_LONG,
+        ),
+    ] = None,
+    repeats: Annotated[
+        str | None,
+        Option(
+            metavar="mean|sum|last",
+            help="What a pair that is listed several times stands for.",
+            rich_help_panel=_LONG,
+        ),
+    ] = None,
+    wide: Annotated[
+        bool,
+        Option("--wide", help="It is a matrix, though it looks long.", rich_help_panel=_LONG),
+    ] = False,
     pick: Annotated[
-        str | None, Option(help="The sheet or variable to read.", rich_help_panel=_READING)
+        str | None, Option(help="The sheet, variable or layer to read.", rich_help_panel=_READING)
     ] = None,
     header: Annotated[
         bool | None, Option(help="The first line holds labels.", rich_help_panel=_READING)
     ] = None,
+    header_rows: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="This many lines hold labels.", rich_help_panel=_READING),
+    ] = None,
     row_labels: Annotated[
         bool | None, Option(help="The first column holds labels.", rich_help_panel=_READING)
+    ] = None,
+    label_columns: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMNS",
+            help="These hold labels and the rest data: headings, or positions such as 1,2.",
+            rich_help_panel=_READING,
+        ),
+    ] = None,
+    drop: Annotated[
+        str | None,
+        Option(metavar="COLUMNS", help="Leave these out.", rich_help_panel=_READING),
     ] = None,
     decimal: Annotated[
         str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_READING)
@@ -81,11 +131,13 @@ def fit(
 
     from trifact.fitting.inputs import check_sizes
     from trifact_service.cli.fit.outputs import Outputs
+    from trifact_service.cli.fit.source import Source
 
     sparsity = _pair(s)
     check_sizes(k, sparsity or (), "-k", "-s")
-    outputs = Outputs(output or Path(f"{file.resolve().name.split('.')[0]}-factors"), plot, spec)
-    outputs.check(source=file)
+    source = Source(file, pick, long)
+    outputs = Outputs(source, output or source.default_folder(), plot, spec)
+    outputs.check()
 
     from trifact.fitting.factorise import factorise
     from trifact.fitting.reading import ReadOptions, read_matrix
@@ -94,7 +146,18 @@ def fit(
     from trifact_service.cli.fit.account import print_spectrum, print_summary, summarise
 
     options = ReadOptions(
-        pick=pick, header=header, row_labels=row_labels, decimal=decimal, encoding=encoding
+        pick=pick,
+        long=long,
+        absent=absent,
+        repeats=repeats,
+        wide=wide,
+        header=header,
+        header_rows=header_rows,
+        row_labels=row_labels,
+        label_columns=label_columns,
+        drop=drop,
+        decimal=decimal,
+        encoding=encoding,
     )
     matrix, rng = read_matrix(file, options), np.random.default_rng(seed)
     try:
@@ -103,13 +166,15 @@ def fit(
         print_spectrum(file, matrix, question.spectrum)
         raise ValueError(question.reason) from None
     factors = factorise(matrix.values, k, sparsity, rng, progress=True)
+    if output is None:  # again, because a fit of another input may have taken it meanwhile
+        outputs = replace(outputs, factors=source.claim_folder())
     outputs.write_fit(matrix, factors)
     agreement = None
     if stability:
         agreement = measure_stability(matrix.values, factors, stability, rng, progress=True)
     summary = summarise(file, matrix, factors, agreement, top)
     try:
-        outputs.write_spec(file, factors)  # first, because a reader such as `head` may stop us
+        outputs.write_spec(factors)  # first, because a reader such as `head` may stop us
     finally:
         if format is Format.json:
             print(json.dumps(summary, indent=2, allow_nan=False))
