@@ -1,5 +1,8 @@
 """From a matrix, k and the sparsities to its factors."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from trifact.common.arrays import Floats
@@ -17,6 +20,7 @@ from trifact.fitting.repeats import originals
 from trifact.fitting.sides import learn_side
 from trifact.fitting.stage_bar import progress_bar
 from trifact.solver.linear import ROUNDING, Matrix
+from trifact.solver.product import Product
 from trifact.solver.search import BRIEF, THOROUGH, Budget
 from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
 
@@ -34,8 +38,21 @@ def factorise(
     rng: np.random.Generator,
     progress: bool = False,
     budget: Budget = THOROUGH,
+    observe: Callable[[int, Floats], object] | None = None,
 ) -> Factors:
-    """Fit R ≈ A S Bᵀ. R comes from `float_matrix`, and the sizes have passed `check_sizes`."""
+    """Fit R ≈ A S Bᵀ with k components and at most `sparsity` nonzeros in a row of A and of B.
+
+    R comes from `float_matrix` or is a `Product`, and the sizes have passed `check_sizes`. `rng`
+    seeds the search, `budget` ends it, and `progress` shows bars on standard error.
+
+    `observe(side, coefficients)` sees A (side 0) and then B (side 1), in any scale and order,
+    after each iteration in which they exist. Where they are then refined against R, it sees
+    each once more at the end. It does not change the result.
+
+    >>> R = Product(np.repeat([[3.0, 1], [0, 2]], 4, axis=0), np.repeat(np.eye(2), 5, axis=0))
+    >>> factorise(R, 2, (1, 1), np.random.default_rng(0)).exact
+    True
+    """
     require_room(R.shape, k)
     R, unit, energy = at_unit_scale(R)
     with progress_bar("Singular vectors", 1 + MAX_POWER_STEPS, progress) as bar:
@@ -45,10 +62,11 @@ def factorise(
 
     codings, budget = [], budget if low_rank else BRIEF
     with progress_bar("Sparse codes", 2, progress) as bar:
-        for vectors, s in zip((svd.left, svd.right), sparsity, strict=True):
-            codings.append(learn_side(vectors, svd.values, k, s, rng, budget, noiseless))
+        for side, (vectors, s) in enumerate(zip((svd.left, svd.right), sparsity, strict=True)):
+            watch = partial(observe, side) if observe else None
+            codings.append(learn_side(vectors, svd.values, k, s, rng, budget, noiseless, watch))
             bar.update()
-    iterations = sum(coding.iterations for coding in codings)
+    iterations = codings[0].iterations, codings[1].iterations
     # U Σ = A D and V Σ = B E give R = A (D Σ⁻¹ Eᵀ) Bᵀ.
     S = codings[0].dictionary / svd.values @ codings[1].dictionary.T
     A, B = codings.pop(0).coefficients, codings.pop().coefficients
@@ -56,6 +74,7 @@ def factorise(
     if error > ROUNDING:
         error = relative_error(R, energy, A @ S, B)
 
+    refined = error >= EXACT or len(svd.values) < k
     # The next two stages work on Gram matrices, and can lose where S is badly conditioned.
     if error >= EXACT:
         moves = _affordable_moves(R, k, MOVE_WORK / (100 if low_rank else 1))
@@ -78,6 +97,9 @@ def factorise(
         repeats = np.flatnonzero(firsts != np.arange(len(X)))
         X[repeats] = X[firsts[repeats]]
     A, S, B = standard_form(A, S, B)
+    if observe and refined:
+        observe(0, A.copy())
+        observe(1, B.copy())
     floor = 0.0 if noiseless else relative_error(R, energy, svd.left * svd.values, svd.right)
     return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations)
 
@@ -89,5 +111,6 @@ def _stands_above_noise(values: Floats, k: int, s: int) -> bool:
 
 
 def _affordable_moves(R: Matrix, k: int, work: float) -> int:
-    sweep = (np.count_nonzero(entries(R)) + sum(R.shape) * k) * k
+    nonzeros = R.shape[0] * R.shape[1] if isinstance(R, Product) else np.count_nonzero(entries(R))
+    sweep = (nonzeros + sum(R.shape) * k) * k
     return 2 * min(k, int(work / sweep / 2))

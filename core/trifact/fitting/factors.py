@@ -9,13 +9,17 @@ from scipy.optimize import linear_sum_assignment
 from trifact.common.arrays import Floats
 from trifact.solver.encoding import encode
 from trifact.solver.linear import ROUNDING, Matrix, generic_vectors, row_energies
+from trifact.solver.product import Product
 
 EXACT = 1e-8
 
 
 @dataclass(frozen=True)
 class Factors:
-    """R ≈ A S Bᵀ, with the relative Frobenius errors of that and of the rank-k truncated SVD."""
+    """R ≈ A S Bᵀ, with the relative Frobenius errors of that and of the rank-k truncated SVD.
+
+    `side_iterations` are those of the searches for A and for B.
+    """
 
     A: Floats
     S: Floats
@@ -23,7 +27,12 @@ class Factors:
     sparsity: tuple[int, int]
     relative_error: float
     svd_error: float
-    iterations: int
+    side_iterations: tuple[int, int]
+    unique: bool | None = None
+
+    @property
+    def iterations(self) -> int:
+        return sum(self.side_iterations)
 
     @property
     def exact(self) -> bool:
@@ -48,6 +57,8 @@ def relative_error(R: Matrix, energy: float, left: Floats, right: Floats) -> flo
     # Below this the sum has cancelled most digits.
     if squared > 1e-8 * max(energy, terms.trace()):
         return float(np.sqrt(squared / energy))
+    if isinstance(R, Product):
+        return R.distance(left, right) / energy**0.5
     if sparse.issparse(R):
         return probed_error(R, energy, left, right, probes=128)
     return float(np.linalg.norm(R - left @ right.T) / np.sqrt(energy))

@@ -10,12 +10,14 @@ from scipy import sparse
 from trifact.common.errors import InputError, shown
 from trifact.fitting.known import KnownEntries
 from trifact.solver.linear import Matrix
+from trifact.solver.product import Product
 
 MAX_COMPONENTS = 2000
 # A and B are held dense: 2 GB of them, and a few times that while they are fitted.
 MAX_FACTOR_ENTRIES = 250_000_000
 MAX_SIDE = 20_000_000
 _COPIED_FREELY = 250_000
+_ALL_ZERO = "every entry is zero (rank 0), so there is nothing to factorise"
 
 
 def float_matrix(R: Any) -> Matrix:
@@ -100,17 +102,33 @@ def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
     Dividing also makes multiples of a 0/1 matrix identical, so that their tied singular values
     are broken alike. It takes a copy, which a large matrix of ordinary values is spared.
     """
+    if isinstance(R, Product):
+        with np.errstate(all="ignore"):
+            energy = R.energy()
+        if 1e-60 < energy < 1e60:
+            return R, 1.0, energy
+        (left, a), (right, b) = _by_largest(R.left), _by_largest(R.right)
+        R = Product(left, right)
+        if (energy := R.energy()) <= 0:
+            raise ValueError(_ALL_ZERO)
+        return R, a * b, energy
     values = entries(R)
     if len(values) > _COPIED_FREELY:
         with np.errstate(all="ignore"):
             energy = float(values @ values)
         if 1e-60 < energy < 1e60:
             return R, 1.0, energy
+    R, unit = _by_largest(R)
+    values = entries(R)
+    return R, unit, float(values @ values)
+
+
+def _by_largest(R: Matrix) -> tuple[Matrix, float]:
     require_finite(R)
-    unit = float(np.abs(values).max(initial=0))
+    unit = float(np.abs(entries(R)).max(initial=0))
     if unit < np.finfo(float).tiny:
-        raise ValueError("every entry is zero (rank 0), so there is nothing to factorise")
+        raise ValueError(_ALL_ZERO)
     R = R.copy()
     values = entries(R)
     values /= unit
-    return R, unit, float(values @ values)
+    return R, unit

@@ -8,6 +8,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats, Integers
 from trifact.solver.linear import ROUNDING, Matrix, row_energies, solve_gram, unit_rows
+from trifact.solver.product import Product
 from trifact.solver.pursuit import largest, pursue
 
 MAX_SWEEPS = 30
@@ -32,7 +33,10 @@ class _Side:
 
     @classmethod
     def start(cls, R: Matrix, X: Floats, s: int) -> "_Side":
-        energies = row_energies(R) if isinstance(R, np.ndarray) else (R * R).sum(axis=1)
+        if isinstance(R, Product):
+            energies = R.row_energies()
+        else:
+            energies = row_energies(R) if isinstance(R, np.ndarray) else (R * R).sum(axis=1)
         unit, _ = _unit_columns(X)
         return cls(R, energies, float(energies.sum()), unit, largest(X, s), energies)
 

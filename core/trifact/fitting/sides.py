@@ -1,10 +1,13 @@
 """The sparse coefficients of one side of a matrix, from its singular vectors."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.fitting.repeats import originals
 from trifact.solver import Coding, learn_dictionary
+from trifact.solver.coding import Observer
 from trifact.solver.linear import row_energies, unit_rows
 from trifact.solver.pursuit import largest, pursue
 from trifact.solver.search import Budget
@@ -16,6 +19,9 @@ PARALLEL = 1e-10
 ROWS_AN_ATOM = 100
 
 
+Watcher = Callable[[Floats], object]
+
+
 def learn_side(
     vectors: Floats,
     values: Floats,
@@ -24,23 +30,41 @@ def learn_side(
     rng: np.random.Generator,
     budget: Budget,
     noiseless: bool,
+    watch: Watcher | None = None,
 ) -> Coding:
-    """`learn_dictionary` on vectors · diag(values), for rows that may be zero or of any size."""
+    """`learn_dictionary` on vectors · diag(values), for rows that may be zero or of any size.
+
+    `watch` sees the coefficients of all rows after each iteration in which they exist.
+    """
     Y = vectors * values
     live = row_energies(Y) > (RANK_FLOOR * values[0]) ** 2 / len(Y)
-    if not live.all():
-        part = learn_side(vectors[live], values, k, s, rng, budget, noiseless)
-        coefficients = np.zeros((len(Y), k))
-        coefficients[live] = part.coefficients
-        return Coding(coefficients, part.dictionary, part.iterations)
+    everyone = live.all()
+    if not everyone:
+        vectors, Y = vectors[live], Y[live]
+    stand_in, restore = _evened(vectors, values, Y) if noiseless else _sampled(Y, k, s, rng)
 
-    if not noiseless:
-        many = len(Y) > ROWS_AN_ATOM * k + 5000
-        return (_learn_from_sample if many else learn_dictionary)(Y, k, s, rng, budget=budget)
+    def whole(X: Floats, D: Floats) -> tuple[Floats, Floats]:
+        X, D = restore(X, D)
+        if everyone:
+            return X, D
+        coefficients = np.zeros((len(live), k))
+        coefficients[live] = X
+        return coefficients, D
+
+    observe: Observer | None = (lambda X, D: watch(whole(X, D)[0])) if watch else None
+    coding = learn_dictionary(stand_in, k, s, rng, observe, budget)
+    return Coding(*whole(coding.coefficients, coding.dictionary), coding.iterations)
+
+
+# The rows to learn from, and the way from their coefficients and atoms to those of Y.
+_StandIn = tuple[Floats, Callable[[Floats, Floats], tuple[Floats, Floats]]]
+
+
+def _evened(vectors: Floats, values: Floats, Y: Floats) -> _StandIn:
     leverages, firsts = row_energies(vectors), originals(vectors, PARALLEL, any_multiple=True)
     distinct, copy_of = np.unique(firsts, return_inverse=True)
     if len(distinct) == len(Y) and leverages.std() < leverages.mean():
-        return learn_dictionary(Y, k, s, rng, budget=budget)
+        return Y, lambda X, D: (X, D)
 
     # A few large or much repeated rows would decide the whitening. So take each direction once,
     # and even out the sizes: that keeps the supports, but would magnify any noise.
@@ -48,22 +72,26 @@ def learn_side(
     for _ in range(3):
         evened, triangle = np.linalg.qr(unit_rows(evened))
         basis = triangle @ basis
-    coding = learn_dictionary(evened, k, s, rng, budget=budget)
-    atoms = coding.dictionary @ basis
     stand_ins = (evened @ basis)[copy_of]
     sizes = np.einsum("ij,ij->i", Y, stand_ins) / row_energies(stand_ins)
-    coefficients = coding.coefficients[copy_of] * sizes[:, None] * np.sqrt(row_energies(atoms))
-    return Coding(coefficients, unit_rows(atoms), coding.iterations)
+
+    def restore(X: Floats, D: Floats) -> tuple[Floats, Floats]:
+        atoms = D @ basis
+        return X[copy_of] * sizes[:, None] * np.sqrt(row_energies(atoms)), unit_rows(atoms)
+
+    return evened, restore
 
 
-def _learn_from_sample(
-    Y: Floats, k: int, s: int, rng: np.random.Generator, budget: Budget
-) -> Coding:
+def _sampled(Y: Floats, k: int, s: int, rng: np.random.Generator) -> _StandIn:
+    if len(Y) <= ROWS_AN_ATOM * k + 5000:
+        return Y, lambda X, D: (X, D)
     # Drawn by leverage, so that a component which few rows use is in the sample.
     leverages = row_energies(Y / np.sqrt(row_energies(Y.T)))
     sample = Y[rng.choice(len(Y), ROWS_AN_ATOM * k + 2000, False, leverages / leverages.sum())]
     U, values, axes = np.linalg.svd(sample, full_matrices=False)
-    coding = learn_dictionary(U * values, k, s, rng, budget=budget)
-    D = coding.dictionary @ axes
-    codes = pursue(Y @ D.T, D @ D.T, largest(Y @ np.linalg.pinv(D), s))
-    return Coding(codes.X, D, coding.iterations)
+
+    def restore(_: Floats, D: Floats) -> tuple[Floats, Floats]:
+        D = D @ axes
+        return pursue(Y @ D.T, D @ D.T, largest(Y @ np.linalg.pinv(D), s)).X, D
+
+    return U * values, restore

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from trifact.common.arrays import Floats
 
-# A NumPy array or a SciPy sparse array, which the solver never makes dense.
+# A NumPy array, or else a SciPy sparse array or a `Product`, which the solver never makes dense.
 Matrix = Any
 
 # A relative residual below this is rounding.
