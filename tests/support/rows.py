@@ -12,8 +12,8 @@ from trifact.study.trials import run_trials
 TINY = {"n": 60, "m": 50, "k": 6, "s": 2}
 
 
-def assert_undisturbed(experiment):
-    """Every trial once, bit for bit, and counts that are those of the trials."""
+def assert_undisturbed(experiment, tolerance=0):
+    """Every trial once, bit for bit unless another processor ran it, and counts to match."""
     assert experiment.refresh().status == "completed"
     plan = plan_experiment(parse_spec(experiment.spec))
     names, stored = list(STATISTICS[plan.spec.kind]), experiment.trials()
@@ -25,7 +25,7 @@ def assert_undisturbed(experiment):
             stored[stored["cell"] == position],
         )
         assert rows["index"].tolist() == list(range(plan.spec.trials))
-        np.testing.assert_array_equal(rows[names].to_numpy(dtype=float), block.values)
+        np.testing.assert_allclose(rows[names].to_numpy(float), block.values, *[tolerance] * 2)
         for point in planned.points:
             numbers = as_numbers(plan.spec.kind, planned.cell.parameters | point)
             expected += tally(plan.checks, [(numbers, block.columns())])[0, :, :5].tolist()
