@@ -147,7 +147,9 @@ class Check:
 
     `claim`, `defined` and `conditions` are inequalities, joined by "; " when there are several.
     Outside `defined` the bound has no value. `conditions` are the statement's own sufficient
-    conditions. `failure` is its printed failure probability, where that has one unknown C.
+    conditions. `failure` is its printed failure probability, where that has no unknown but C.
+    `constant_from` selects the checks that share that C. `rests_on` is the inequalities whose
+    failure its terms in C pay for. `assumes` numbers the paper's assumptions that it needs.
     """
 
     id: str
@@ -158,6 +160,9 @@ class Check:
     conditions: str = ""
     failure: str = ""
     note: str = ""
+    constant_from: str = ""
+    rests_on: str = ""
+    assumes: tuple[int, ...] = ()
 
     @cached_property
     def claims(self) -> tuple[Claim, ...]:

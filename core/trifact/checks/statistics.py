@@ -35,7 +35,7 @@ _LATENT = [
     Statistic("rank_s", "d", "Rank of S", greatest="k"),
 ]
 
-_ANGLE_SHIFT = Statistic("", "", "", greatest="2 * min(s_a - 1, 1)", floor=_UNIT_FLOOR)
+_ANGLE_SHIFT = Statistic("", "", "", greatest="2 * min(s_max_a - 1, 1)", floor=_UNIT_FLOOR)
 _BOUNDS = [
     Statistic("rank_r", r"\mathrm{rank}(R)", "Rank of R", greatest="k"),
     Statistic("condition_shift", r"\delta_S", "√(κ(S̃)/κ(S)), with κ = σ₁/σ_d (Eq. 72)"),

@@ -33,7 +33,7 @@ _DEFAULTS = [
     Constant("delta_x", r"\Delta_X", "Lemma 13's second tolerance", "delta"),
     Constant("delta_y", r"\Delta_Y", "Lemma 18's second tolerance", "delta"),
     Constant("delta_n", r"\Delta_N", "Theorem 20's tolerance", "0.01"),
-    Constant("eta", r"\eta", "Theorem 19's contraction", "0.99 / sqrt(max(s_a, s_b))"),
+    Constant("eta", r"\eta", "Theorem 19's contraction", "0.99 / sqrt(max(s_max_a, s_max_b))"),
     Constant(
         "column_slack",
         r"\delta",
@@ -79,6 +79,19 @@ _SIDED = both_sides(
         "sqrt((amp_min_a**2 + amp_min_a * amp_max_a + amp_max_a**2) / 3)",
     ),
     Constant(
+        "moment4_a",
+        r"\mu_4^{(A)}",
+        "Fourth moment of the nonzeros of A",
+        "(amp_min_a**4 + amp_min_a**3 * amp_max_a + amp_min_a**2 * amp_max_a**2"
+        " + amp_min_a * amp_max_a**3 + amp_max_a**4) / 5",
+    ),
+    Constant(
+        "s_max_a",
+        r"s_{\max}^{(A)}",
+        "Nonzeros in the fullest row of A. Where rows differ, s_a is their mean count",
+        "s_a",
+    ),
+    Constant(
         "entry_upper_a",
         "M_A",
         "Upper bound on the entries of X_A",
@@ -101,7 +114,7 @@ _SIDED = both_sides(
         "rho_lower_a",
         r"\rho_U^{\min}",
         "Lower end of the window for ρ on Y_U (Eqs. 64-65)",
-        "entry_upper_a**2 * mu_d * s_a**2",
+        "entry_upper_a**2 * mu_d * s_max_a**2",
     ),
     Constant(
         "rho_upper_a",
