@@ -97,7 +97,7 @@ def transcribe(values):
         }  # fmt: skip
         for name, (least, floor, greatest, ceiling) in two_sided.items():
             lower, upper = [(least, ">", floor)], [(greatest, "<", ceiling)]
-            for twin in ["", ".corrected"][: 1 + (name in ("lemma11", "corollary12"))]:
+            for twin in ["", ".corrected"][: 1 + (name in ("lemma11", "corollary12", "lemma14"))]:
                 b |= {f"{name}.lower.{x}{twin}": lower, f"{name}.upper.{x}{twin}": upper}
                 b[f"{name}.both.{x}{twin}"] = lower + upper
         block = sqrt(v.rows * sA * sB / (rows * k**2))

@@ -4,7 +4,7 @@ from scipy import special, stats
 
 from trifact.checks.check import Scope, Verdicts
 from trifact.checks.selection import select_one
-from trifact.inference.closeness import constant_at, tightness
+from trifact.inference.closeness import tightness
 from trifact.inference.delta import smallest_delta
 from trifact.inference.intervals import clopper_pearson, confidence_sequence
 from trifact.inference.stopping import follow_rule
@@ -118,10 +118,3 @@ def test_tightness_keeps_infinite_ratios_and_has_none_against_a_negative_bound()
     scope = Scope(l_s=np.array([0.0, 0, 2]), failed=np.zeros(3, dtype=bool))
     assert tightness(select_one("bounds", "1 <= l_s <= 10"), scope)["ratio"]["median"] == np.inf
     assert tightness(select_one("bounds", "l_s >= -1"), scope)["ratio"]["median"] is None
-
-
-def test_the_largest_constant_solves_the_printed_probability():
-    scope = Scope(n=5000.0, k=10.0, delta=0.1, amp_min_a=1.0, amp_max_a=1.5)
-    check, exponent = select_one("bounds", "lemma9.both.a"), 0.01 * (4.75 / 3) * 5000 / (10 * 2.25)
-    assert constant_at(check, scope, 0.008) == pytest.approx(np.log(10 / 0.008) / exponent)
-    assert constant_at(check, scope, 0) is None

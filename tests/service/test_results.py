@@ -111,14 +111,6 @@ def test_the_smallest_delta_is_where_the_rate_crosses(sweep):
     assert row["ci_low"] < row["delta"] < row["ci_high"]
 
 
-def test_the_constant_is_limited_by_every_cell_and_by_lemma_9(sweep):
-    source, rows = sweep.tightness(["lemma9.both"]), sweep.tightness("lemma15.b")
-    assert set(rows["c_max_overall"]) == {min(source["c_max"].min(), rows["c_max"].min())}
-    assert not sweep.tightness("lemma15.b", constant=1.6)["informative"].any()
-    assert sweep.tightness("lemma15.b", m=200, constant=1e4)["informative"].all()
-    assert sweep.tightness("lemma13.both.a")["c_max"].isna().all()
-
-
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 def test_a_counterexample_can_be_taken_away_and_checked(sweep, tmp_path, suffix):
     trial = sweep.trials("lemma15.b", delta=0.1, s=2, limit=1).iloc[0]

@@ -1,6 +1,7 @@
 """One statement as several checks: its parts, its sides and its corrected twin."""
 
 from dataclasses import replace
+from typing import Any
 
 from trifact.checks.check import Check
 from trifact.checks.mirror import both_sides, mirror
@@ -25,7 +26,7 @@ def with_twin(printed: list[Check], why: str, **repairs: str) -> list[Check]:
     twins = []
     for check in printed:
         own = mirror if check.id.endswith(".b") else str
-        changes = {field: own(text) for field, text in repairs.items()}
+        changes: dict[str, Any] = {field: own(text) for field, text in repairs.items()}
         twins.append(replace(check, id=f"{check.id}.corrected", note=own(why), **changes))
     return [
         replace(check, note="Wrong as printed: see the corrected twin.") for check in printed

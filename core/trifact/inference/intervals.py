@@ -1,4 +1,4 @@
-"""95% intervals for a rate, from v violations in n trials. With no trial, each is [0, 1]."""
+"""Intervals for a rate, 95% by default, from v violations in n trials. No trial gives [0, 1]."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,16 +11,18 @@ CLOPPER_PEARSON = "clopper-pearson"
 CONFIDENCE_SEQUENCE = "confidence-sequence"
 
 
-def clopper_pearson(violations: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
+def clopper_pearson(
+    violations: ArrayLike, trials: ArrayLike, alpha: float = ALPHA
+) -> tuple[Floats, Floats]:
     """Exact for a number of trials that was fixed in advance."""
     v, n = np.asarray(violations, dtype=float), np.asarray(trials, dtype=float)
-    low = np.where(v > 0, betaincinv(v, n - v + 1, ALPHA / 2), 0.0)
-    return low, np.where(v < n, betaincinv(v + 1, n - v, 1 - ALPHA / 2), 1.0)
+    low = np.where(v > 0, betaincinv(v, n - v + 1, alpha / 2), 0.0)
+    return low, np.where(v < n, betaincinv(v + 1, n - v, 1 - alpha / 2), 1.0)
 
 
-def _log_likelihood_floor(v: Floats, n: Floats) -> Floats:
+def _log_likelihood_floor(v: Floats, n: Floats, alpha: float = ALPHA) -> Floats:
     """A rate stays in the sequence while its log-likelihood is above this."""
-    floor: Floats = betaln(v + 0.5, n - v + 0.5) - betaln(0.5, 0.5) + np.log(ALPHA)
+    floor: Floats = betaln(v + 0.5, n - v + 0.5) - betaln(0.5, 0.5) + np.log(alpha)
     return floor
 
 
@@ -31,13 +33,15 @@ def excludes(violations: ArrayLike, trials: ArrayLike, rate: float) -> Flags:
     return flags
 
 
-def confidence_sequence(violations: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
+def confidence_sequence(
+    violations: ArrayLike, trials: ArrayLike, alpha: float = ALPHA
+) -> tuple[Floats, Floats]:
     """Valid at every n at once, and so however the run was stopped.
 
     {p : B(v+½, n-v+½) / (B(½,½)·pᵛ·(1-p)ⁿ⁻ᵛ) < 1/α}, by Ville's inequality.
     """
     v, n = np.asarray(violations, dtype=float), np.asarray(trials, dtype=float)
-    floor = _log_likelihood_floor(v, n)
+    floor = _log_likelihood_floor(v, n, alpha)
     return expit(_lower_logit(v, n, floor)), expit(-_lower_logit(n - v, n, floor))
 
 
@@ -56,6 +60,8 @@ def _lower_logit(v: Floats, n: Floats, floor: Floats) -> Floats:
     return t
 
 
-def interval(violations: ArrayLike, trials: ArrayLike, method: str) -> tuple[Floats, Floats]:
+def interval(
+    violations: ArrayLike, trials: ArrayLike, method: str, alpha: float = ALPHA
+) -> tuple[Floats, Floats]:
     function = clopper_pearson if method == CLOPPER_PEARSON else confidence_sequence
-    return function(violations, trials)
+    return function(violations, trials, alpha)

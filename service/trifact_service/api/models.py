@@ -138,10 +138,13 @@ class Tightness(Located):
     c_max: float | None = Field(description="The largest C that this cell allows; null if any")
     c_needed: float | None = Field(description="The C above which the probability is positive here")
     c_max_overall: float | None = Field(
-        description="The least c_max of this check and of Lemma 9, over all cells"
+        description="The largest C that all cells allow together, at 95%; or else `constant`"
     )
     probability: float | None = Field(description="The printed probability here, at c_max_overall")
-    informative: bool | None = Field(description="Whether that probability says anything")
+    promise: Literal["empty", "broken", "kept", "unknown"] = Field(
+        description="What the trials show about the printed probability"
+    )
+    informative: bool = Field(description="Whether the promise is `kept` or `broken`")
 
 
 class Replayed(Located):

@@ -100,6 +100,15 @@ def smallest_delta(
     emit(rows, format, lambda rows: print_by_setting(rows, columns))
 
 
+_PROMISES = {
+    "empty": "the printed probability is not positive, so nothing is promised.",
+    "broken": "the bound fails more often than its printed probability allows.",
+    "kept": "the bound holds at least as often as promised.",
+    "unknown": "the trials cannot tell. Only a printed probability whose C is known, or given "
+    "with --constant, can be shown to be kept.",
+}
+
+
 @on_experiment
 def tightness(
     experiment: Experiment,
@@ -111,7 +120,7 @@ def tightness(
     where: Where = None,
     format: Output = Format.table,
 ) -> None:
-    """How close the trials come to each bound, and the largest C that they allow.
+    """How close the trials come to each bound, and whether its printed probability holds.
 
     Example: trifact tightness last --check lemma15
     """
@@ -128,17 +137,25 @@ def tightness(
             | {
                 "largest C": row["c_max"],
                 "C needed": row["c_needed"],
-                "says anything": row["informative"],
+                "promise": row["promise"],
             }
         )
 
     def as_text(rows: list[Record]) -> None:
         print_by_setting(rows, columns)
         paragraph(
-            "The ratio is observed/bound. The printed probability is positive only above the C "
-            "needed. `says anything` compares that with the largest C that all the cells allow, "
-            "for this check and for Lemma 9, where C comes from."
+            "The ratio is observed/bound. The printed probability of holding is positive only "
+            "above the C needed, and each row's violations set its largest C."
         )
+        limits = {row["c_max_overall"] for row in rows} - {None}
+        if constant is not None:
+            paragraph(f"Promises are judged at C = {constant:g}.")
+        elif limits:
+            ends = dict.fromkeys(map(number_text, (min(limits), max(limits))))
+            paragraph(f"All cells together limit C to {' – '.join(ends)}, with 95% confidence.")
+        for promise, meaning in _PROMISES.items():
+            if any(row["promise"] == promise for row in rows):
+                paragraph(f"{promise}: {meaning}")
 
     emit(
         experiment.records("tightness", check=check, constant=constant, **filters(where, delta)),

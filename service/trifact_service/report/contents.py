@@ -40,6 +40,7 @@ class WrongBound:
     spec: str
     check: str
     fault: str
+    is_in_probability: bool = False
 
 
 def _panel(spec: str, figure: str, **options: Any) -> Panel:
@@ -246,6 +247,14 @@ WRONG_BOUNDS = [
         "angle",
         "theorem21.angle.a",
         "The proof takes k nonzeros in each row, where there are only s.",
+    ),
+    WrongBound(
+        "columns",
+        "lemma14.both.a",
+        "The proof bounds one column where the lemma claims all k, and takes σ⁴ for the fourth "
+        "moment. Only the probability is repaired, so both rows fail alike. B has so many rows "
+        "that Lemma 9 holds, and the term in C cannot account for the violations.",
+        is_in_probability=True,
     ),
     WrongBound("low rank", "lemma16.a", "d - 1 stands where k - 1 is needed."),
     WrongBound("gamma", "lemma18.a", "γ inherits that d - 1."),

@@ -91,6 +91,17 @@ SPECS: dict[str, Spec] = {
         m=20_000,
         delta=0.2,
     ),
+    "columns": _spec(
+        "Lemma 14 with many rows in B",
+        "bounds",
+        200,
+        "lemma14.both",
+        n=400,
+        m=200_000,
+        perturbation=0,
+        delta=0.05,
+        column_slack=0.0035,
+    ),
     "scaled": _spec(
         "Theorem 20 with B scaled by 1e-6",
         "spectral",

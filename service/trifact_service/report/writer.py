@@ -16,7 +16,13 @@ from trifact_service.common.formatting import (
     setting_text,
 )
 from trifact_service.report.comparisons import Experiments, values_of
-from trifact_service.report.contents import SECTIONS, SOLVER_SPECS, WRONG_BOUNDS, Section
+from trifact_service.report.contents import (
+    SECTIONS,
+    SOLVER_SPECS,
+    WRONG_BOUNDS,
+    Section,
+    WrongBound,
+)
 from trifact_service.report.paper_specs import SPECS, Spec
 from trifact_service.web.templating import render
 
@@ -54,9 +60,7 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
             for key, x in SOLVER_SPECS.items()
             if key in experiments
         },
-        wrong_bounds=[
-            (item, _twin_rows(experiments[item.spec], item.check)) for item in wrong_bounds
-        ],
+        wrong_bounds=[(item, _twin_rows(experiments[item.spec], item)) for item in wrong_bounds],
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
         interval_text=interval_text,
@@ -64,8 +68,13 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
     )
 
 
-def _twin_rows(experiment: Experiment, check: str) -> list[dict[str, Any]]:
-    return list(experiment.records("violation-rates", check=[check, f"{check}.corrected"]))
+def _twin_rows(experiment: Experiment, item: WrongBound) -> list[dict[str, Any]]:
+    twins = [item.check, f"{item.check}.corrected"]
+    rows = list(experiment.records("violation-rates", check=twins))
+    if item.is_in_probability:
+        for row, judged in zip(rows, experiment.records("tightness", check=twins), strict=True):
+            row["promise"] = judged["promise"]
+    return rows
 
 
 def _solver_rows(experiment: Experiment, parameter: str) -> dict[Any, dict[str, dict[str, Any]]]:

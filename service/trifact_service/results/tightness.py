@@ -1,85 +1,133 @@
-"""Tightness rows: observed against bound, and the largest constant C that the data allow."""
+"""Tightness rows: observed against bound, the largest C that the data allow, and the promise."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from trifact.checks.check import Check, Scope
-from trifact.inference.closeness import constant_at, failure_statistics, printed_failure, tightness
+from trifact.inference import promises
+from trifact.inference.closeness import tightness
+from trifact.inference.promises import Evidence, constant_at, printed_failure, rate_limits
 from trifact.inference.tally import scope_of
 from trifact_service.results.rates import Row, in_passes, label, rows_for
-from trifact_service.results.view import Target, View
+from trifact_service.results.view import Member, Target, View
 
-_NO_PROBABILITY = dict.fromkeys(
-    ("c_max", "c_needed", "c_max_overall", "probability", "informative")
-)
+_NO_PROBABILITY: Row = dict.fromkeys(("c_max", "c_needed", "c_max_overall", "probability"))
+_NO_PROBABILITY |= {"promise": "unknown"}
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What holds for the whole experiment, whichever page or cells are shown."""
+
+    looks: int  # points times checks
+    constants: dict[str, float | None]  # by check
+    is_given: bool
 
 
 def tightness_rows(
     view: View, targets: Sequence[Target], checks: Sequence[Check], constant: float | None
 ) -> list[Row]:
-    """`constant` stands in for the largest C that this experiment allows."""
-    with_constant = [check for check in checks if check.failure]
-    overall = {check.id: constant for check in with_constant}
-    if with_constant and constant is None:
-        overall = _overall_constants(view, with_constant)
+    """With `constant`, promises are judged at that C and not at the largest that is allowed."""
+    survey = _survey(view, [check for check in checks if check.failure], constant)
     rates, rows = iter(rows_for(view, targets, checks)), []
     for member, point in targets:
         for check, rate in zip(checks, rates, strict=False):
-            columns = view.whole_columns(member, rate["trials"], check.statistics)
+            names = check.statistics | promises.failure_statistics(check)
+            columns = view.whole_columns(member, rate["trials"], names)
             scope = scope_of(member.numbers(point), columns)
             row = label(member, point, check) | {"trials": rate["trials"], "rate": rate["rate"]}
-            rows.append(
-                row
-                | tightness(check, scope)
-                | _probability(check, scope, rate, overall.get(check.id))
-            )
+            row |= tightness(check, scope) | _NO_PROBABILITY
+            if check.failure and rate["conditions_met"]:
+                evidence = _evidence(view, member, check, scope, rate, survey)
+                row |= _probability(check, scope, rate, evidence, survey)
+            rows.append(row | {"informative": row["promise"] in ("kept", "broken")})
     return rows
 
 
-def _probability(check: Check, scope: Scope, rate: Row, overall: float | None) -> Row:
-    """The statement promises a failure rate of at most f(C), so f(C) must reach `ci_low`."""
-    if not check.failure or rate["rate"] is None:
-        return _NO_PROBABILITY
-    found: Row = {
-        "c_max": constant_at(check, scope, rate["ci_low"]),
-        "c_needed": constant_at(check, scope, 1),
-    }
-    if overall is not None:
-        probability = 1 - printed_failure(check, scope, overall)
-        found |= {"c_max_overall": overall, "probability": probability}
-        found["informative"] = probability > 0 and rate["rate"] < 1
-    return _NO_PROBABILITY | found
+def _limits(rate: Row, looks: int) -> tuple[float, float]:
+    low, high = rate_limits(
+        rate["violations_in_conditions"], rate["errors"], rate["trials"], rate["interval"], looks
+    )
+    return float(low), float(high)
 
 
-def _overall_constants(view: View, checks: Sequence[Check]) -> dict[str, float | None]:
-    """C is universal, and each statement takes it from Lemma 9. So every cell limits it, through
-    the statement itself and through that lemma."""
-    source = ["lemma9.both.a", "lemma9.both.b"]
-    least = _least_constants(view, view.checks([*source, *(check.id for check in checks)]))
+def _evidence(
+    view: View, member: Member, check: Check, scope: Scope, rate: Row, survey: _Survey
+) -> Evidence:
+    low, high = _limits(rate, survey.looks)
+    if not (check.rests_on and low) or survey.is_given:
+        return Evidence(low, high, 0.0)
+    narrowed = promises.given_source(check)
+    scope |= view.whole_columns(member, rate["trials"], narrowed.statistics - scope.keys())
+    beyond = np.count_nonzero(narrowed.verdicts(scope).violations_in_conditions)
+    return Evidence(
+        low, high, _limits(rate | {"violations_in_conditions": beyond}, survey.looks)[0]
+    )
+
+
+def _probability(check: Check, scope: Scope, rate: Row, evidence: Evidence, survey: _Survey) -> Row:
+    if not promises.has_constant(check):
+        return {
+            "probability": 1 - printed_failure(check, scope, 1),
+            "promise": promises.promise_at(check, scope, evidence, 1),
+        }
+    overall = survey.constants[check.id]
     return {
-        check.id: min((least[id] for id in (check.id, *source) if id in least), default=None)
+        "c_max": constant_at(check, scope, _limits(rate, 1)[0]),
+        "c_needed": constant_at(check, scope, 1),
+        "c_max_overall": overall,
+        "probability": None if overall is None else 1 - printed_failure(check, scope, overall),
+        "promise": promises.promise_at(check, scope, evidence, overall)
+        if survey.is_given and overall is not None
+        else promises.promise_up_to(check, scope, evidence, overall),
+    }
+
+
+def _survey(view: View, checks: Sequence[Check], constant: float | None) -> _Survey:
+    """C is universal, so every cell limits it: through a statement, and through C's source."""
+    if not checks:
+        return _Survey(1, {}, False)
+    everywhere = View(view.archive, view.row, view.all_members, view.evaluation_filters)
+    points = sum(len(everywhere.points(member)) for member in everywhere.members)
+    if constant is not None:
+        return _Survey(points * len(checks), {check.id: constant for check in checks}, True)
+    sharing = {
+        check.id: [check, *(view.checks([check.constant_from]) if check.constant_from else [])]
         for check in checks
     }
+    involved = {check.id: check for group in sharing.values() for check in group}
+    looks = points * len(involved)
+    least = _least_constants(everywhere, [*filter(promises.has_constant, involved.values())], looks)
+    constants = {
+        id: min((least[check.id] for check in group if check.id in least), default=None)
+        for id, group in sharing.items()
+    }
+    return _Survey(looks, constants, False)
 
 
-def _least_constants(view: View, checks: Sequence[Check]) -> dict[str, float]:
-    everywhere = View(view.archive, view.row, view.all_members, view.evaluation_filters)
-    everywhere.refuse_too_many_points()
+def _least_constants(view: View, checks: Sequence[Check], looks: int) -> dict[str, float]:
     least: dict[str, float] = {}
-    for targets in in_passes(everywhere.targets()):
-        rates = iter(rows_for(everywhere, targets, checks))
+    if not checks:
+        return least
+    view.refuse_too_many_points()
+    lows: dict[tuple[int, int, str], float] = {}  # many cells share their counts
+    for targets in in_passes(view.targets()):
+        rates = iter(rows_for(view, targets, checks))
         for member, point in targets:
             numbers = member.numbers(point)
             for check, rate in zip(checks, rates, strict=False):
-                if not rate["violations"]:
+                counts = rate["violations_in_conditions"], rate["trials"], rate["interval"]
+                if not counts[0]:
                     continue
-                scope = scope_of(numbers, {})
-                if names := failure_statistics(check):
+                if counts not in lows:
+                    lows[counts] = _limits(rate, looks)[0]
+                scope, low = scope_of(numbers, {}), lows[counts]
+                if names := promises.failure_statistics(check):
                     scope |= view.whole_columns(member, rate["trials"], names)
-                if (
-                    check.id in least
-                    and printed_failure(check, scope, least[check.id]) >= rate["ci_low"]
-                ):
+                if check.id in least and printed_failure(check, scope, least[check.id]) >= low:
                     continue
-                if (constant := constant_at(check, scope, rate["ci_low"])) is not None:
+                if (constant := constant_at(check, scope, low)) is not None:
                     least[check.id] = constant
     return least
