@@ -151,3 +151,35 @@ def test_the_catalogue_is_typeset_and_the_api_docs_work_offline(page):
     expect(page.locator("#lemma16 .corrected math msqrt")).to_be_visible()
     page.goto("/docs")
     expect(page.get_by_text("/v1/experiments/{id}/violation-rates")).to_be_visible()
+
+
+def figure_texts(page, name):
+    """The labels of the figure on the page, read from the file behind its link."""
+    expect(page.locator(f"#figure-{name} img")).to_be_visible()
+    link = page.locator(f"#figure-{name}").get_by_role("link", name="svg").get_attribute("href")
+    return re.findall(r"<!-- (.*?) -->", page.request.get(link).text())
+
+
+def test_paired_axes_and_solvers_without_iterations_are_drawn_whole(page, server):
+    client = server.client(TOKEN)
+    parameters = TINY | {"n": [61, 72, 83], "m": [41, 52, 63]}
+    paired = client.submit({"trials": 5, "parameters": parameters, "paired": [["n", "m"]]})
+    parameters = TINY | {"iterations": [1, 2], "method": ["paper", "auto"]}
+    solvers = client.submit({"kind": "recovery", "trials": 1, "parameters": parameters})
+
+    page.goto(f"/experiments/{paired.wait(120, progress=False).id}")
+    assert {"61", "72", "83", "41", "52", "63"} <= set(figure_texts(page, "rates"))
+    expect(page.locator("#figure-heatmap")).to_have_count(0)
+    page.goto(f"/experiments/{solvers.wait(120, progress=False).id}")
+    assert {"method=auto", "method=paper"} <= set(figure_texts(page, "rates"))
+    assert not {"unset", "-"} & set(figure_texts(page, "heatmap"))
+
+
+def test_the_page_rounds_a_tie_as_the_terminal_does(page, server):
+    experiment = server.client(TOKEN).submit({"trials": 16, "parameters": TINY})
+    fifth, sixth = sorted(experiment.wait(120, progress=False).trials()["l_s"])[4:6]
+    page.goto(f"/experiments/{experiment.id}")
+    expect(page.locator("#rate")).to_contain_text("Rate")
+    page.get_by_label("Inequality").fill(f"l_s >= {(fifth + sixth) / 2}")
+    page.keyboard.press("Enter")
+    expect(page.locator("#rate")).to_contain_text("Rate 0.312 · 5 of 16")

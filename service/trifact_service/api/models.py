@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from trifact.study.spec import TrialCount
+from trifact_service.common import formatting
 
 Item = TypeVar("Item")
 Interval = Literal["clopper-pearson", "confidence-sequence"]
@@ -79,6 +80,14 @@ class Rate(Located):
     ci_low: float | None
     ci_high: float | None
 
+    @computed_field(description="The rate as every table prints it")
+    def rate_text(self) -> str:
+        return formatting.rate_text(self.rate)
+
+    @computed_field(description="The interval as every table prints it")
+    def interval_text(self) -> str:
+        return formatting.interval_text(self.ci_low, self.ci_high)
+
 
 class Overview(BaseModel):
     """One check over all points. The counts are sums over the points."""
@@ -94,6 +103,7 @@ class Overview(BaseModel):
     errors: int
     vacuous: bool
     worst: Rate
+    worst_text: str = Field(description="The swept parameters of `worst`, as tables print them")
 
 
 class Trial(Located):

@@ -1,6 +1,7 @@
-"""Numbers and labels as people read them, the same in the terminal, figures and LaTeX."""
+"""Numbers and labels as people read them, the same in the terminal, pages, figures and LaTeX."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ HIGH_RATES = (
     "A high rate is not a refutation: each bound is promised only with a probability, "
     "and that probability is often empty at small sizes."
 )
+_E_NOTATION = re.compile(r"\b(\d(?:\.\d+)?)e([-+]\d+)\b")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def rate_text(rate: float | None) -> str:
@@ -28,6 +31,20 @@ def number_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def with_powers(text: str) -> str:
+    """The same digits for print, where a power of ten is raised.
+
+    >>> with_powers("1e-05 – 3.69e-04")
+    '10⁻⁵ – 3.69×10⁻⁴'
+    """
+
+    def power(number: re.Match[str]) -> str:
+        factor = "" if number[1] == "1" else f"{number[1]}×"
+        return f"{factor}10{str(int(number[2])).translate(_RAISED)}"
+
+    return _E_NOTATION.sub(power, text)
 
 
 def setting_text(parameters: Mapping[str, Any], names: Iterable[str]) -> str:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 
 import matplotlib
-from matplotlib.figure import Figure
 
 from trifact_service.figures import (
     FigureName,
@@ -14,10 +13,10 @@ from trifact_service.figures import (
     replay_plots,
     statistic_plots,
 )
-from trifact_service.figures.parts import STYLE, Drawing
+from trifact_service.figures.panels import STYLE, Drawing, compose
 from trifact_service.results.view import View
 
-# Each reads its data at once, and returns what draws it.
+# Each reads its data at once, and returns what to draw.
 _FIGURES: dict[FigureName, Callable[[View, FigureOptions], Drawing]] = {
     "rates": rate_plots.against_parameter,
     "heatmap": rate_plots.heatmap,
@@ -33,10 +32,9 @@ _DRAWING = threading.Lock()  # matplotlib's settings are global
 def render(
     name: FigureName, view: View, options: FigureOptions, format: str, width: float
 ) -> bytes:
-    draw, file = _FIGURES[name](view, options), io.BytesIO()
+    drawing, file = _FIGURES[name](view, options), io.BytesIO()
     with _DRAWING, matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(width, max(3.8, 0.6 * width)), layout="constrained")
-        draw(figure)
+        figure = compose(drawing, width)
         metadata = {"Date": None} if format == "svg" else {}
         figure.savefig(
             file,

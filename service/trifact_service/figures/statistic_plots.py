@@ -1,19 +1,26 @@
 """Figures of the stored statistics themselves."""
 
+from functools import partial
 from itertools import cycle
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 
+from trifact.checks.check import Check
 from trifact.checks.statistics import STATISTICS
 from trifact.inference.tally import scope_of
-from trifact_service.common.formatting import setting_text
-from trifact_service.figures import FigureOptions, parts
-from trifact_service.figures.parts import COLOURS, MAX_SERIES, Drawing
+from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures.panels import (
+    COLOURS,
+    Drawing,
+    Panel,
+    refuse_too_many_panels,
+    sentences,
+)
 from trifact_service.results.summaries import statistic_names, summaries
-from trifact_service.results.view import View
+from trifact_service.results.view import Target, View
 
 SAMPLE = 1000
 _DEFAULT_STATISTICS = {
@@ -24,9 +31,24 @@ _DEFAULT_STATISTICS = {
 
 
 def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
+    """A panel for each check at each point."""
+    targets = selection.chosen_targets(view)
+    checks, which = selection.chosen_checks(view, options, 1)
+    refuse_too_many_panels(len(checks) * len(targets))
+    swept, several = selection.varying(view, targets), len(checks) > 1
+    panels = [
+        _scatter(view, target, check, [check.id * several, selection.setting(target[1], swept)])
+        for check in checks
+        for target in targets
+    ]
+    title = "Observed values and bounds" + f" of {checks[0].id}" * (not several)
+    claim = f"The check: {checks[0].title}" * (not several)
+    return Drawing(title, [claim, selection.fixed_setting(targets), which], panels)
+
+
+def _scatter(view: View, target: Target, check: Check, heading: list[str]) -> Panel:
     """Each trial's statistic beside its bound. Being independent, the first are a sample."""
-    member, point = parts.chosen_targets(view)[0]
-    check = parts.chosen_checks(view, options, 1)[0]
+    member, point = target
     seen = view.prefixes([member])[member.position].seen
     size = min(seen, SAMPLE)
     scope = scope_of(member.numbers(point), view.whole_columns(member, size, check.statistics))
@@ -37,79 +59,79 @@ def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
     order = np.argsort(np.broadcast_to(outcomes[-1].bound, size), kind="stable")
     order = order[~(verdicts.undefined | verdicts.errors)[order]]
     table = np.array(
-        [[np.broadcast_to(v, size)[order] for v in outcome[:3]] for outcome in outcomes]
+        [[np.broadcast_to(v, size)[order] for v in outcome[:3]] for outcome in outcomes], float
     )
 
-    def draw(figure: Figure) -> None:
-        axes, place, dot = figure.subplots(), np.arange(1, len(order) + 1), 5 if size <= 300 else 3
+    def draw(part: SubFigure) -> None:
+        axes, place, dot = part.subplots(), np.arange(1, len(order) + 1), 5 if size <= 300 else 3
         names = dict.fromkeys(claim.observed.text for claim in check.claims)
         colours = dict(zip(names, cycle(COLOURS[:1] + COLOURS[2:])))
         for claim, (observed, bound, violated) in zip(check.claims, table, strict=True):
             name, failing = claim.observed.text, violated == 1
             side, grey = ("upper bound", "#222222") if claim.at_most else ("lower bound", "#888888")
-            is_line = len(order) > 1 and (np.diff(bound) >= 0).all()
+            is_line = len(order) > 1 and (bound[1:] >= bound[:-1]).all()
             axes.plot(place, bound, "-" if is_line else "_", lw=1.2, ms=dot, c=grey, label=side)
             axes.plot(place, observed, ".", ms=dot, c=colours[name], label=name)
             if failing.any():
                 marks: dict[str, Any] = {"ms": dot + 1, "mew": 0.8, "mfc": "none", "c": COLOURS[1]}
                 axes.plot(place[failing], observed[failing], "o", label="violation", **marks)
         axes.set(xlabel="trials, in order of their bound", ylabel="value")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        values = table[:, :2]
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        values = table[:, :2][np.isfinite(table[:, :2])]
         if not len(order):
-            axes.text(
-                0.5, 0.5, "The bound has no value here", ha="center", transform=axes.transAxes
-            )
-        elif values.min() >= 0 and values.max() > 1e4 * (
+            scales.say(axes, "The bound has no value here" if seen else "No trial yet")
+        elif values.min(initial=0) >= 0 and values.max(initial=0) > 1e4 * (
             least := values[values > 0].min(initial=np.inf)
         ):
-            parts.log_scale(axes, "symlog", linthresh=10 ** np.floor(np.log10(least)))
-        which = (
-            f"A sample: the first {size:,} of {seen:,} trials"
-            if size < seen
-            else f"All {seen:,} trials"
-        )
-        tally = f"{which}; violations: {int(verdicts.violations.sum()):,}"
-        parts.finish(figure, f"{check.id}: {check.title}", setting_text(point, point), tally)
+            scales.log_scale(axes, "symlog", linthresh=10 ** np.floor(np.log10(least)))
 
-    return draw
+    which = f"A sample: the first {size:,} of {seen:,}" if size < seen else f"{seen:,}"
+    tally = f"{which} trials; violations: {int(verdicts.violations.sum()):,}"
+    undrawn = {
+        "with no bound": verdicts.undefined.sum(),
+        "with an error": verdicts.errors.sum(),
+        "with an infinite value": np.isinf(table[:, :2]).any(axis=(0, 1)).sum(),
+    }
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in undrawn.items() if count)
+    return Panel(sentences([*heading, tally, reasons and f"Not drawn: {reasons}"]), draw)
 
 
 def against_parameter(view: View, options: FigureOptions) -> Drawing:
-    members = list(dict.fromkeys(member for member, _ in parts.chosen_targets(view)))
+    targets = selection.chosen_cells(view)
     names = statistic_names(view.row.kind, options.statistic or _DEFAULT_STATISTICS[view.row.kind])
-    points = [member.labels for member in members]
-    swept = parts.varying(view, points)
-    x = parts.axis_name(options.x, "x", points, swept)
-    series: dict[str, list[tuple[object, ...]]] = {}
-    for row in summaries(view, members, names):
-        setting = setting_text(row["parameters"], (name for name in swept if name != x))
-        for name, found in row["statistics"].items():
-            label = ", ".join(filter(None, [name, setting]))
-            series.setdefault(label, []).append(
-                (row["parameters"].get(x), found["mean"], found["min"], found["max"])
+    x = selection.axis_name(view, options.x, "x", targets, selection.varying(view, targets))
+    settings, following = selection.along(view, targets, x)
+    layout = selection.lines_by_panel(names, list(settings))
+    found = [row["statistics"] for row in summaries(view, [cell for cell, _ in targets], names)]
+    numbers = {
+        name: np.array([[row[name][key] for key in ("mean", "min", "max")] for row in found], float)
+        for name in names
+    }
+    points = [point for places in settings.values() for _, point in places]
+
+    def draw(labels: dict[selection.Line, str], part: SubFigure) -> None:
+        axes = part.subplots()
+        places = scales.lay_out_axis(axes, x, following, points)
+        for number, ((name, setting), label) in enumerate(labels.items()):
+            at, cells = zip(
+                *sorted((places[point.get(x)], cell) for cell, point in settings[setting]),
+                strict=True,
             )
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        places = parts.lay_out_axis(axes, x, (point.get(x) for point in points))
-        for colour, (label, rows) in zip(COLOURS, series.items(), strict=False):
-            table = np.array([(places[value], *rest) for value, *rest in rows], dtype=float)
-            at, mean, least, greatest = table[np.argsort(table[:, 0])].T
-            axes.plot(at, mean, "o-", ms=4, lw=1.2, color=colour, label=label)
+            (mean, least, greatest), colour = numbers[name][list(cells)].T, COLOURS[number]
+            axes.plot(at, mean, "o-", ms=4, lw=1.2, color=colour, label=label or None)
             axes.fill_between(at, least, greatest, color=colour, alpha=0.12, lw=0)
-        title = (
-            STATISTICS[view.row.kind][names[0]].meaning
-            if len(names) == 1
-            else view.row.spec["name"] or "Statistics"
-        )
-        left_out = f"First {MAX_SERIES} of {len(series)} series" * (len(series) > MAX_SERIES)
-        parts.finish(
-            figure,
-            title,
-            parts.fixed_setting(points),
-            "Line: mean. Band: least to greatest",
-            left_out,
-        )
+        axes.set_ylabel(names[0] if len(names) == 1 else "value")
 
-    return draw
+    title = (
+        STATISTICS[view.row.kind][names[0]].meaning
+        if len(names) == 1
+        else ": ".join(filter(None, ["Statistics", view.row.spec["name"]]))
+    )
+    blank = sum((~np.isfinite(table[:, 0])).sum() for table in numbers.values())
+    notes = [
+        selection.fixed_setting(targets),
+        "Line: mean. Band: least to greatest",
+        f"Points left blank, with no finite mean: {blank:,}" * bool(blank),
+    ]
+    panels = [Panel(heading, partial(draw, labels)) for heading, labels in layout]
+    return Drawing(title, notes, panels)

@@ -34,6 +34,11 @@ class Section:
     def specs(self) -> list[str]:
         return [panel.spec for panel in self.panels] + [item.spec for item in self.comparisons]
 
+    @property
+    def counts_more_trials(self) -> bool:
+        """Whether the table reads a longer run of a cell that the panels draw."""
+        return any(f"{panel.spec} more" in self.specs for panel in self.panels)
+
 
 @dataclass(frozen=True)
 class WrongBound:

@@ -13,6 +13,7 @@ from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import (
     HIGH_RATES,
     interval_text,
+    number_text,
     setting_text,
 )
 from trifact_service.report.comparisons import Experiments, values_of
@@ -23,7 +24,7 @@ from trifact_service.report.contents import (
     Section,
     WrongBound,
 )
-from trifact_service.report.paper_specs import SPECS, Spec
+from trifact_service.report.paper_specs import MORE_TRIALS, PAPER_TRIALS, SPECS, Spec
 from trifact_service.web.templating import render
 
 
@@ -64,7 +65,10 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
         interval_text=interval_text,
+        number_text=number_text,
         setting_text=setting_text,
+        paper_trials=PAPER_TRIALS,
+        more_trials=MORE_TRIALS,
     )
 
 

@@ -19,6 +19,7 @@ from trifact.inference.tally import (
     tally,
 )
 from trifact.study.plan import Point
+from trifact_service.common.formatting import setting_text
 from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
 from trifact_service.store.counters import are_current, decode_counts
 
@@ -142,6 +143,7 @@ def overview(view: View, checks: Sequence[Check]) -> list[Row]:
             | {"violations": violations, "undefined": undefined, "errors": errors}
             | {"vacuous": 0 < vacuous == trials_total - undefined - errors}
             | {"worst": label(member, point, check) | numbers[slot]}
+            | {"worst_text": setting_text(point, view.row.outline["swept"])}
         )
     return rows
 

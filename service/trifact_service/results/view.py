@@ -68,7 +68,18 @@ class Member:
             return self.position in allowed
         if name in SHORTHANDS and name not in self.points[0]:
             return values[f"{name}_a"] == values[f"{name}_b"] and values[f"{name}_a"] in allowed
-        return self.points[0].get(name, values.get(name)) in allowed
+        if name in self.points[0] or name in values:
+            return self.points[0].get(name, values.get(name)) in allowed
+        return any(value is None or self._is_unchanged_by(name, value) for value in allowed)
+
+    def _is_unchanged_by(self, name: str, value: Any) -> bool:
+        """A cell belongs at every value of a parameter that has no effect on it."""
+        cell = self.cell
+        try:
+            changed = Cell.of(cell.kind, cell.seed, cell.parameters | {name: value})
+        except InputError:
+            return False
+        return changed.parameters == cell.parameters
 
 
 Target = tuple[Member, Point]

@@ -74,9 +74,9 @@ class Outputs:
         if self.factors.is_dir():
             self.source.sign(self.factors)
         if self.plot:
-            from trifact_service.cli.fit.picture import draw
+            from trifact_service.cli.fit.picture import save_picture
 
-            draw(matrix, factors).savefig(self.plot, dpi=150)
+            save_picture(matrix, factors, self.plot)
 
     def write_spec(self, factors: Factors) -> None:
         if self.spec:

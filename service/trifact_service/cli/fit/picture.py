@@ -1,7 +1,9 @@
 """The matrix with its rows and columns grouped by component, beside S."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,9 +13,15 @@ from scipy import sparse
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.factors import Factors
 from trifact.fitting.reading import LabelledMatrix
+from trifact_service.figures.panels import TRUETYPE_FONTS
 
 MAX_PIXELS = 600
 MAX_LABELS = 50
+
+
+def save_picture(matrix: LabelledMatrix, factors: Factors, path: Path) -> None:
+    with matplotlib.rc_context(TRUETYPE_FONTS):
+        draw(matrix, factors).savefig(path, dpi=150)
 
 
 def draw(matrix: LabelledMatrix, factors: Factors) -> Figure:

@@ -16,21 +16,19 @@ let trialsShown = TRIALS_SHOWN;
 const check = () => byId("check").value;
 const here = () => ({ check: check(), cell: byId("cell").value, delta: byId("delta").value });
 
-function rateText(rate) {
-  if (rate === null) return "–";
-  return String(Number(rate.toPrecision(rate > 0.99 && rate < 1 ? 2 - Math.floor(Math.log10(1 - rate)) : 3)));
-}
-const intervalText = (row) => (row.rate === null ? "–" : `${rateText(row.ci_low)} – ${rateText(row.ci_high)}`);
+const axisOf = (name) => experiment.spec.paired.find((group) => group.includes(name)) ?? [name];
 
-// A sweep figure shows two parameters. Any other stays where the chosen cell and the slider put it.
+// A sweep figure shows two axes. Any other stays where the chosen cell and the slider put it.
 function across(x, y) {
   const query = { check: check(), x };
-  for (const name of experiment.swept) if (name !== x && name !== y) query[name] = chosenCell[name];
+  const free = [x, y].flatMap(axisOf);
+  for (const name of experiment.swept) if (!free.includes(name)) query[name] = chosenCell[name];
   if (x !== "delta" && y !== "delta") query.delta = byId("delta").value;
   return query;
 }
 
-function figure(name, query) {
+// `narrower` is the query to draw when the first covers too many cells.
+function figure(name, query, narrower) {
   const holder = byId(`figure-${name}`);
   if (!holder) return () => {};
   const [image, caption] = holder.children;
@@ -39,17 +37,23 @@ function figure(name, query) {
   return coalesced(async () => {
     const path = `${base}/figures/${name}`;
     const width = Math.min(Math.max(holder.clientWidth / 85, 4), 9).toFixed(1);
-    const url = withQuery(path, { ...query(), width });
+    let asked = query();
+    const url = withQuery(path, { ...asked, width });
     const version = name === "convergence" ? url : `${url} ${experiment.trials_done}`;
     if (version === drawn || holder.closest("section").hidden) return;
     holder.ariaBusy = "true";
     try {
-      const picture = await (await send(url)).blob();
+      const response = await send(url).catch((error) => {
+        if (!narrower || error.field !== "cell") throw error;
+        asked = narrower();
+        return send(withQuery(path, { ...asked, width }));
+      });
+      const picture = await response.blob();
       URL.revokeObjectURL(image.src);
       Object.assign(image, { src: URL.createObjectURL(picture), hidden: false });
       status.textContent = "";
       downloads.replaceChildren(...["png", "pdf", "svg"].map((format) =>
-        element("a", { href: withQuery(path, { ...query(), format }), download: `${name}.${format}` }, format)));
+        element("a", { href: withQuery(path, { ...asked, format }), download: `${name}.${format}` }, format)));
       drawn = version;
     } catch (error) {
       image.hidden = true;
@@ -61,12 +65,16 @@ function figure(name, query) {
   });
 }
 
-const drawBound = figure("bound", here);
+const evaluationOf = (parameters) => Object.fromEntries(EVALUATION.map((name) => [name, parameters[name]]));
+const onePoint = () => ({ ...evaluationOf(chosenCell), ...here() });
+
+const drawBound = figure("bound", here, onePoint);
 const drawAfterRate = [
-  figure("rates", () => across(byId("x").value, byId("y")?.value)),
+  drawBound,
+  figure("rates", () => across(byId("x").value, byId("y")?.value), () => across(byId("x").value)),
   figure("heatmap", () => ({ ...across(byId("x").value, byId("y").value), y: byId("y").value })),
   figure("convergence", () => ({ cell: byId("cell").value })),
-  figure("curve", () => ({ check: check(), cell: byId("cell").value })),
+  figure("curve", () => ({ check: check(), cell: byId("cell").value }), onePoint),
 ];
 
 // The sampled figure is quick at any size. The exact rate may need every trial, so it follows.
@@ -80,7 +88,7 @@ const showRate = coalesced(async () => {
   const judged = row.trials - row.undefined - row.errors;
   const remarks = [
     `${count(row.violations)} of ${plural(judged, "trial")} violate it at Δ = ${asked.delta}`,
-    row.rate !== null && `95% ${row.interval === "clopper-pearson" ? "interval" : "confidence sequence"} ${intervalText(row)}`,
+    row.rate !== null && `95% ${row.interval === "clopper-pearson" ? "interval" : "confidence sequence"} ${row.interval_text}`,
     row.undefined && `no value in ${count(row.undefined)}`,
     row.errors && plural(row.errors, "error"),
     row.conditions_met < judged && `${count(row.conditions_met)} meet its conditions`,
@@ -89,7 +97,7 @@ const showRate = coalesced(async () => {
   const notes = [overview.find((entry) => entry.check === row.check)?.note];
   if (experiment.kind === "bounds") notes.push(byId("experiment").dataset.highRates);
   byId("rate").replaceChildren(
-    element("strong", {}, `Rate ${rateText(row.rate)}`),
+    element("strong", {}, `Rate ${row.rate_text}`),
     ["", ...remarks.filter(Boolean)].join(" · "),
     element("div", { className: "muted" }, row.rate > 0.5 ? notes.join(" ") : ""),
   );
@@ -100,8 +108,7 @@ const showRate = coalesced(async () => {
 });
 
 async function showViolating(row, { check: violated, cell }) {
-  const point = Object.fromEntries(EVALUATION.map((name) => [name, row.parameters[name]]));
-  const query = { violated, cell, ...point, page_size: trialsShown };
+  const query = { violated, cell, ...evaluationOf(row.parameters), page_size: trialsShown };
   const page = row.violations ? await call(withQuery(`${base}/trials`, query)) : { items: [] };
   byId("violating-note").textContent = row.violations
     ? `${count(page.items.length)} of ${count(row.violations)} in this cell. Each file holds A, S, B and the auxiliary matrices.`
@@ -134,7 +141,6 @@ function choose(id) {
 
 function overviewRow(row) {
   const { worst } = row;
-  const setting = experiment.swept.filter((name) => name in worst.parameters).map((name) => `${name}=${worst.parameters[name]}`);
   const remarks = [
     row.points > 1 && row.violations && `violated at ${count(row.points_violated)} of ${count(row.points)} settings`,
     row.vacuous && "vacuous",
@@ -146,10 +152,10 @@ function overviewRow(row) {
   return element(
     "tr", {},
     element("td", {}, element("button", { className: "link", title: row.title, onclick: () => choose(row.check) }, row.check)),
-    number(rateText(worst.rate)),
-    number(intervalText(worst)),
+    number(worst.rate_text),
+    number(worst.interval_text),
     number(`${count(worst.violations)} / ${count(worst.trials - worst.undefined - worst.errors)}`),
-    element("td", { className: "unbroken" }, row.violations ? setting.join(", ") : ""),
+    element("td", { className: "unbroken" }, row.violations ? row.worst_text : ""),
     element("td", { className: "muted" }, remarks.filter(Boolean).join("; ")),
   );
 }
@@ -223,7 +229,8 @@ byId("more-violating").onclick = () => {
 };
 for (const [own, other] of [["x", "y"], ["y", "x"]]) {
   byId(own)?.addEventListener("change", () => {
-    if (byId(other)?.value === byId(own).value) byId(other).value = experiment.swept.find((name) => name !== byId(own).value);
+    const taken = axisOf(byId(own).value);
+    if (taken.includes(byId(other)?.value)) byId(other).value = experiment.swept.find((name) => !taken.includes(name));
     update();
   });
 }

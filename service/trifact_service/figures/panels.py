@@ -1,0 +1,110 @@
+"""The frame of every figure: its style, its heading, and as many panels as its results need."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cycler import cycler
+from matplotlib.figure import Figure, SubFigure
+
+from trifact.common.errors import InputError
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+MAX_PANELS = 24
+# Publishers refuse matplotlib's default, Type 3.
+TRUETYPE_FONTS: Any = {"pdf.fonttype": 42}
+STYLE: Any = TRUETYPE_FONTS | {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "font.size": 9.5,
+    "grid.color": "#e8e8e8",
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "svg.hashsalt": "trifact",
+    "text.parse_math": False,  # a user's $ is a dollar sign
+}
+# Sizes in inches, and how many letters fit in an inch.
+_TITLE_LINE, _SMALL_LINE, _LEGEND_ROW, _NARROWEST_PANEL = 0.19, 0.15, 0.19, 3.4
+_TITLE_LETTERS, _SMALL_LETTERS = 10, 14
+
+
+@dataclass(frozen=True)
+class Panel:
+    heading: str
+    draw: Callable[[SubFigure], None]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A figure whose data has been read. Empty notes are skipped."""
+
+    title: str
+    notes: Sequence[str]
+    panels: Sequence[Panel]
+
+
+def refuse_too_many_panels(count: int) -> None:
+    if count > MAX_PANELS:
+        raise InputError(
+            "cell",
+            f"this figure needs {count:,} panels, and the limit is {MAX_PANELS}; ask for less with "
+            "a filter, such as `--where cell=0` or `--where s=3` (in a query, `cell=0` or `s=3`), "
+            "or name fewer checks",
+        )
+
+
+def sentences(notes: Iterable[str]) -> str:
+    return ". ".join(filter(None, notes))
+
+
+def compose(drawing: Drawing, width: float) -> Figure:
+    """The figure grows downwards, so that no text is cut and no panel is squeezed."""
+    panels = drawing.panels
+    across = max(1, min(len(panels), int(width / _NARROWEST_PANEL)))
+    down, panel_width = -(-len(panels) // across), width / across
+    title = textwrap.wrap(drawing.title, int(width * _TITLE_LETTERS))
+    notes = textwrap.wrap(sentences(drawing.notes), int(width * _SMALL_LETTERS))
+    below_title = 0.1 + _TITLE_LINE * len(title)
+    top = below_title + _SMALL_LINE * len(notes)
+
+    figure = Figure(figsize=(width, width), layout="constrained")
+    grid = figure.add_gridspec(1 + down, across)
+    header, text_heights = figure.add_subfigure(grid[0, :]), []
+    for lines, depth, look in (
+        (title, 0.06, {"fontsize": 11, "fontweight": "bold"}),
+        (notes, below_title, {"fontsize": 8.5, "color": "#555555"}),
+    ):
+        header.text(0.01, 1 - depth / top, "\n".join(lines), look, va="top")
+    for number, panel in enumerate(panels):
+        part = figure.add_subfigure(grid[1 + number // across, number % across])
+        panel.draw(part)
+        text_heights.append(_annotate(part, panel.heading, int(panel_width * _SMALL_LETTERS) - 2))
+    plot = max(2.9 if len(panels) == 1 else 2.4, 0.5 * panel_width)
+    rows = [plot + max(text_heights[at : at + across]) for at in range(0, len(panels), across)]
+    grid.set_height_ratios([top, *rows])
+    figure.set_size_inches(width, top + sum(rows))
+    return figure
+
+
+def _annotate(part: SubFigure, heading: str, letters: int) -> float:
+    """Put the heading above a panel and its legend below, and return the height that they take."""
+    lines = textwrap.wrap(heading, letters)
+    if lines:
+        part.suptitle("\n".join(lines), x=0.02, ha="left", fontsize=8.5)
+    entries = {
+        textwrap.fill(label, letters - 6): handle
+        for axes in part.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    height = _SMALL_LINE * len(lines)
+    if entries:
+        across = max(1, min(4, letters // (max(map(len, entries)) + 8)))
+        placement: dict[str, Any] = {"loc": "outside lower center", "ncols": across}
+        part.legend(entries.values(), entries.keys(), **placement)
+        height += _LEGEND_ROW * -(-sum(label.count("\n") + 1 for label in entries) // across)
+    return height
