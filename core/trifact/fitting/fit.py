@@ -1,12 +1,16 @@
 """The one way from a matrix to its factors, for the command, the estimator and experiments."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from trifact.common.arrays import Floats
 from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import Factors
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.sizes import find_sizes
 from trifact.solver.linear import Matrix
+from trifact.solver.product import Product
 from trifact.solver.search import THOROUGH, Budget
 
 
@@ -19,9 +23,10 @@ def fit_matrix(
     progress: bool = False,
     budget: Budget = THOROUGH,
     names: tuple[str, str] = ("k", "sparsity"),
+    observe: Callable[[int, Floats], object] | None = None,
 ) -> Factors:
     """Fit R, which comes from `float_matrix`. A size that is None is chosen from the data."""
-    if has_gaps(R):
+    if not isinstance(R, Product) and has_gaps(R):
         raise ValueError("the matrix has unknown entries (NaN), which cannot be fitted yet")
     k, sparsity = find_sizes(R, k, sparsity, rng.spawn(1)[0], *names)
-    return factorise(R, k, sparsity, rng, progress, budget)
+    return factorise(R, k, sparsity, rng, progress, budget, observe)
