@@ -107,7 +107,7 @@ def _unit(unit: str, is_power: bool) -> tuple[str, float]:
         base = unit.rstrip(_RAISED + _LOWERED)
         script = ("_" if unit[-1] in _LOWERED else "^") + f"{{{plain[len(base) :]}}}"
         formula = base.replace("×", r"\times") + script
-        return f"${formula}$", 0.55 * len(unit) + 0.75 * ("×" in unit)
+        return f"${formula}$", 0.5 * len(base) + 0.3 * ("×" in base) + 0.7 * (len(unit) - len(base))
     if unit in _LETTERS:
         latex = _LETTERS[unit]
         letters = len(plain) if "\\" in latex else len(latex)
