@@ -9,8 +9,8 @@ import numpy as np
 from numpy.linalg import norm
 
 
-def rank(singular_values, k):
-    return int(np.sum(singular_values**2 > max(k, 16) * 2.0**-52 * singular_values[0] ** 2))
+def rank(singular_values):
+    return int(np.sum(singular_values > 1e-13 * singular_values[0]))
 
 
 def spectrum(matrix):
@@ -27,7 +27,7 @@ def auxiliary(A, S, B):
     n, m = len(A), len(B)
     R = A @ S @ B.T
     U, sigma, Vt = np.linalg.svd(R, full_matrices=False)
-    d = rank(sigma, len(S))
+    d = rank(sigma)
     U, sigma, V = U[:, :d], sigma[:d], Vt[:d].T
     F_A, F_B = S.T @ A.T @ U, S @ B.T @ V
     L_A, L_B = np.diag(1 / norm(F_A, axis=1)), np.diag(1 / norm(F_B, axis=1))
@@ -42,7 +42,7 @@ def auxiliary(A, S, B):
 def statistics(A, S, B, sampled):
     """Every statistic of a `bounds` trial. `sampled` holds the rows and pairs that it drew."""
     aux, k = auxiliary(A, S, B), len(S)
-    d = rank(spectrum(S), k)
+    d = rank(spectrum(S))
     lengths = np.r_[norm(S, axis=0), norm(S, axis=1)]
 
     def kappa(matrix):
@@ -71,14 +71,14 @@ def statistics(A, S, B, sampled):
         ratios = norm(X, axis=1) / norm(C, axis=1)
         pairs = [(cosine(C[i], C[j]), cosine(X[i], X[j])) for i, j in sampled[f"pairs_{side}"]]
         own = {
-            "rank": rank(of_c, k),
-            "sigma_min": of_c[-1] if rank(of_c, k) == k else 0,
+            "rank": rank(of_c),
+            "sigma_min": of_c[-1] if rank(of_c) == k else 0,
             "sigma_max": of_c[0],
             "f_norm_min": norm(F, axis=1).min(),
             "f_norm_max": norm(F, axis=1).max(),
             "x_entry_min": np.abs(X[C != 0]).min(),
             "x_entry_max": np.abs(X).max(),
-            "x_sigma_min": of_x[-1] if rank(of_x, k) == k else 0,
+            "x_sigma_min": of_x[-1] if rank(of_x) == k else 0,
             "x_sigma_max": of_x[0],
             "x_column_min": norm(X, axis=0).min() ** 2,
             "x_column_max": norm(X, axis=0).max() ** 2,

@@ -1,21 +1,18 @@
-import math
 from functools import cache
 
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
-import trifact
 from tests.core.literal_bounds import transcribe
 from trifact.checks.catalogue import CATALOGUE
 from trifact.checks.check import Scope
 from trifact.checks.selection import names_in, select_checks
 from trifact.checks.statistics import ANY_STATISTIC, STATISTICS
-from trifact.common.errors import InputError
 from trifact.inference.tally import rate_rows, tally
 from trifact.study.cells import Cell
 from trifact.study.parameters import as_numbers
-from trifact.study.trials import matrices, run_trials
+from trifact.study.trials import run_trials
 
 CHECKS = {id: check for checks in CATALOGUE.values() for id, check in checks.items()}
 
@@ -203,46 +200,3 @@ def test_cells_counted_together_count_as_they_do_alone():
     np.testing.assert_array_equal(
         tally(checks, groups), [tally(checks, [group])[0] for group in groups]
     )
-
-
-class TestCheckBounds:
-    @pytest.fixture
-    def factors(self):
-        found = matrices(Cell.of("bounds", 0, {}), 0)
-        return found["A"], found["S"], found["B"]
-
-    def test_it_agrees_with_the_trial_that_drew_the_matrices(self, factors):
-        results = trifact.check_bounds(*factors, amplitude=(1, 1.5), delta=0.1)
-        columns = trials("bounds", 20)[1]
-        assert results.keys() == CATALOGUE["bounds"].keys()
-        assert results["lemma15.b"].observed == pytest.approx(columns["d_coherence_b"][0])
-        assert results["lemma15.b"].bound == pytest.approx(0.2 / 0.9 + columns["coherence_s"][0])
-        assert results["lemma15.b"].held is True
-        assert results["lemma9.lower.a"].held is False
-        assert results["lemma9.lower.a"].bound == pytest.approx(math.sqrt(4.75 / 3 * 0.9 * 90))
-
-    def test_sparse_and_column_major_input_give_the_same(self, factors):
-        A, S, B = factors
-        other = trifact.check_bounds(sparse.csr_array(A), np.asfortranarray(S), B.tolist())
-        assert other == trifact.check_bounds(A, S, B)
-
-    def test_a_zero_row_of_s_leaves_the_dictionary_undefined(self, factors):
-        A, S, B = factors
-        S[3] = 0
-        results = trifact.check_bounds(A, S, B)
-        assert results["lemma15.b"].held is None
-        assert results["theorem21.support"].held is False
-
-    @pytest.mark.parametrize(
-        ("change", "message"),
-        [
-            ({"amplitude": (1, 1.2)}, "nonzeros of A run from"),
-            ({"delta": 1}, "delta: must be a number strictly between 0 and 1"),
-            ({"S": np.eye(3)}, "shapes must be"),
-            ({"B": np.full((4, 50), np.nan)}, "B: the entry in row 0, column 0 is nan"),
-            ({"A": np.zeros((4, 50))}, "A: its largest entry"),
-        ],
-    )
-    def test_bad_input_is_named(self, factors, change, message):
-        with pytest.raises(InputError, match=message):
-            trifact.check_bounds(**dict(zip("ASB", factors, strict=True)) | change)

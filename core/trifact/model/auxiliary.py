@@ -5,25 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from trifact.common.arrays import Floats
+from trifact.model.ranks import Root, latent_rank, product_spaces, rank_tolerance
 
 
-def rank_tolerance(k: int) -> float:
-    """Eigenvalues of a k×k Gram matrix up to this share of the largest are rounding."""
-    return max(k, 16) * 2.0**-52
-
-
-def _root(gram: Floats) -> Floats:
-    """T of full row rank with TᵀT = AᵀA, so that A = Q T for some orthonormal Q."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > rank_tolerance(len(gram)) * values[-1]
-    return (vectors[:, kept] * np.sqrt(values[kept])).T
-
-
-def loadings(gram_a: Floats, latent: Floats, gram_b: Floats) -> tuple[Floats, Floats, Floats]:
+def loadings(a: Root, latent: Floats, b: Root) -> tuple[Floats, Floats, Floats]:
     """F_A, F_B (Eq. 9) and the nonzero singular values of R = Q_A (T_A S T_Bᵀ) Q_Bᵀ."""
-    root_a, root_b = _root(gram_a), _root(gram_b)
+    root_a, root_b = a.matrix, b.matrix
     left, values, right = np.linalg.svd(root_a @ latent @ root_b.T, full_matrices=False)
     kept = values**2 > rank_tolerance(len(latent)) * values[0] ** 2
+    if not kept.all():  # the rest may be small and yet not 0
+        kept[: product_spaces(a, latent, latent_rank(latent, 1), b)[0].shape[1]] = True
     return latent.T @ root_a.T @ left[:, kept], latent @ root_b.T @ right[kept].T, values[kept]
 
 
@@ -53,7 +44,7 @@ class Auxiliary:
 
     @classmethod
     def exact(cls, A: Floats, S: Floats, B: Floats) -> "Auxiliary":
-        f_a, f_b, values = loadings(A.T @ A, S, B.T @ B)
+        f_a, f_b, values = loadings(Root.of_gram(A.T @ A), S, Root.of_gram(B.T @ B))
         scale = np.sqrt(len(A) * len(B))
         sides = AuxiliarySide.of(A, f_b / scale, None), AuxiliarySide.of(B, f_a / scale, None)
         return cls._of(*sides, S, values)

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from trifact.common.arrays import Floats
+from trifact.model.ranks import latent_rank
 from trifact.model.spectra import gram_spectra
 
 
@@ -45,5 +46,5 @@ def lengths_and_coherence(by_rows: Floats, by_columns: Floats) -> dict[str, floa
 
 def measure_latent(latent: Floats) -> dict[str, float]:
     by_rows = latent @ latent.T
-    rank = gram_spectra(by_rows[None])[0, 0]
+    rank = latent_rank(latent, gram_spectra(by_rows[None])[0, 0])
     return lengths_and_coherence(by_rows, latent.T @ latent) | {"rank_s": rank}

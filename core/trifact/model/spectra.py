@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from trifact.common.arrays import Floats
-from trifact.model.auxiliary import rank_tolerance
 from trifact.model.lanes import WIDTH, Lanes, load, splat, sqrt, store
+from trifact.model.ranks import rank_tolerance
 
 # Past this order the lanes outgrow the cache and LAPACK's blocked reduction wins.
 _LARGEST_IN_LANES = 400

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.model.auxiliary import rank_tolerance
+from trifact.model.ranks import rank_tolerance
 from trifact.solver.coding import Observer
 
 

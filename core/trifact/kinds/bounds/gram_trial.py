@@ -1,7 +1,7 @@
 """A `bounds` trial: every statistic of §6 and Theorem 21, from k×k matrices and the sparse rows.
 
 With A and B of full column rank, F_B F_Bᵀ = S BᵀB Sᵀ and F_A F_Aᵀ = Sᵀ AᵀA S whatever the rank
-of S, so neither R nor its SVD is needed.
+of S, so neither R nor its SVD is needed. `deficient` has the other cases.
 """
 
 import math
@@ -12,21 +12,34 @@ from typing import Any
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.kinds.bounds import row_statistics
-from trifact.model.auxiliary import loadings, rank_tolerance
+from trifact.kinds.bounds import deficient, row_statistics
+from trifact.model.auxiliary import loadings
 from trifact.model.coherence import lengths_and_coherence, normalise_gram
 from trifact.model.generator import Coefficients, Instance
+from trifact.model.ranks import Root, latent_rank
 from trifact.model.spectra import gram_spectra
 
-# A Gram matrix squares the condition number. Past this ratio, the SVD keeps κ accurate.
+# A Gram matrix squares the condition number. Above this λ_min/λ_max, it keeps eleven digits.
 _WELL_CONDITIONED = 1e-5
+# Past this condition number, rounding leaves fewer than three of its digits.
+_MEASURABLE = 1e-3 * 2.0**52
 # The eight Gram matrices of a trial. The first three names are for side a; side b follows each.
 _ORIGINAL, _COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 0, 2, 4, 6, 7
 
 
 def measure(
-    instance: Instance, parameters: Mapping[str, Any], details: dict[str, Any] | None = None
+    instance: Instance,
+    parameters: Mapping[str, Any],
+    details: dict[str, Any] | None = None,
+    *,
+    strict: bool = False,
 ) -> dict[str, float]:
+    """Every statistic, for any S. `details` receives the sampled rows and pairs.
+
+    A drawn A or B is rarely near singular, so a Gram matrix of full rank is taken as it is.
+    `strict` is for matrices of any origin, and takes a slower route wherever digits would be lost.
+    """
+    least_ratio = _WELL_CONDITIONED if strict else 0.0
     S, sides = instance.latent, (instance.a, instance.b)
     k, size = len(S), instance.a.count * instance.b.count
     grams = np.empty((8, k, k))
@@ -37,16 +50,26 @@ def measure(
     forms = (S.T @ (grams[0] @ S) / size, S @ (grams[1] @ S.T) / size)  # F̂_A F̂_Aᵀ, F̂_B F̂_Bᵀ
     weights, scaled_latent = _fill_auxiliary_grams(grams, S, forms, size, found)
     spectra = gram_spectra(grams).tolist()
-    found["rank_s"] = found["rank_r"] = spectra[_LATENT][0]
-    if min(spectra[0][0], spectra[1][0]) < k:
-        f_a, f_b, singular_values = loadings(grams[0], S, grams[1])
+    found["rank_s"] = found["rank_r"] = rank = latent_rank(S, spectra[_LATENT][0])
+    watched, factors = spectra[:_DICTIONARY] + ([spectra[_LATENT]] if strict else []), None
+    if any(_is_doubtful(spectrum, k, least_ratio) for spectrum in watched):
+        a, b = roots = [Root.of(sides[here], grams[here], least_ratio) for here in range(2)]
+        if strict:
+            f_a, f_b, found["rank_r"] = deficient.rotated_loadings(a, S, rank, b)
+            factors = f_a, f_b
+        else:
+            f_a, f_b, singular_values = loadings(a, S, b)
+            found["rank_r"] = len(singular_values)
         forms = (f_a @ f_a.T / size, f_b @ f_b.T / size)
         weights, scaled_latent = _fill_auxiliary_grams(grams, S, forms, size, found)
         spectra = gram_spectra(grams).tolist()
-        found["rank_r"] = len(singular_values)
+        for at in range(_DICTIONARY):
+            if _is_doubtful(spectra[at], k, least_ratio):
+                scales = weights[1 - at % 2] if at >= _COEFFICIENTS else np.ones(k)
+                spectra[at][:2] = deficient.rank_and_least(roots[at % 2], scales)
 
     submatrices = np.zeros((2, *2 * (min(parameters["rows"], k),)))
-    found["support_changes"] = 0
+    found["support_changes"], exact = 0, {}
     for here, side in enumerate("ab"):
         rows, form, weight = sides[here], forms[1 - here], weights[1 - here]
         _record_spectra(found, side, k, *spectra[here:_LATENT:2])
@@ -64,6 +87,11 @@ def measure(
         chosen = row_statistics.sampled_rows(rows, instance.key, side, parameters["rows"])
         submatrix = row_statistics.submatrix_gram(rows, chosen, form)
         submatrices[here, : len(submatrix), : len(submatrix)] = submatrix
+        if factors:  # a quadratic form loses digits as a Gram matrix does
+            loading = factors[1 - here] / math.sqrt(size)
+            exact[f"y_row_norm_{side}"], exact[f"y_submatrix_norm_{side}"] = (
+                deficient.observation_norms(rows, chosen, loading)
+            )
         pairs = row_statistics.sampled_pairs(rows, instance.key, side, parameters["pairs"])
         cosines = row_statistics.pair_cosines(rows, pairs, weight)
         shifts = row_statistics.angle_shifts(cosines)
@@ -77,10 +105,14 @@ def measure(
     found["y_submatrix_norm_a"], found["y_submatrix_norm_b"] = largest
     found["condition_shift"] = math.nan
     if min(found["f_norm_min_a"], found["f_norm_min_b"]) > 0:
-        rank = int(found["rank_s"])
         after = _condition(scaled_latent, rank, *spectra[_AUXILIARY_LATENT])
         found["condition_shift"] = math.sqrt(after / _condition(S, rank, *spectra[_LATENT]))
-    return found
+    return found | exact
+
+
+def _is_doubtful(spectrum: list[float], k: int, least_ratio: float) -> bool:
+    rank, smallest, largest = spectrum
+    return rank < k or smallest < least_ratio * largest
 
 
 def _gram(rows: Coefficients) -> Floats:
@@ -96,11 +128,8 @@ def _fill_auxiliary_grams(
         form, cosines = forms[here], grams[_DICTIONARY + here]
         shortest, longest, coherence = normalise_gram(form, cosines)
         weight = divisor = np.sqrt(np.abs(form.diagonal()))
-        if shortest <= (negligible := rank_tolerance(len(S)) * longest):
-            # A zero row of F has no direction, so D does not exist.
-            shortest, coherence = 0.0, math.nan
-            weight = np.where(weight > negligible, weight, 0)
-            divisor = np.where(weight > 0, weight, 1)
+        if shortest == 0:  # a zero row of F has no direction, so D does not exist
+            coherence, divisor = math.nan, np.where(weight > 0, weight, 1)
         weights.append(weight)
         divisors.append(divisor)
         found[f"f_norm_min_{side}"] = shortest * math.sqrt(size)
@@ -130,8 +159,9 @@ def _record_spectra(
 
 
 def _condition(matrix: Floats, d: int, gram_rank: float, smallest: float, largest: float) -> float:
-    """κ = σ₁/σ_d."""
+    """κ = σ₁/σ_d, or NaN where rounding hides σ_d."""
     if gram_rank == d and smallest > _WELL_CONDITIONED * largest:
         return math.sqrt(largest / smallest)
     values = np.linalg.svd(matrix, compute_uv=False)
-    return float(values[0] / values[d - 1])
+    first, last = float(values[0]), float(values[d - 1])
+    return first / last if first < _MEASURABLE * last else math.nan

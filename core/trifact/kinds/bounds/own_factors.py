@@ -13,6 +13,7 @@ from trifact.checks.check import FAILED, RELATIVE_TOLERANCE, Scope
 from trifact.checks.selection import select_checks
 from trifact.common.arrays import Floats
 from trifact.common.errors import InputError
+from trifact.kinds.bounds.assumptions import Faults
 from trifact.kinds.bounds.gram_trial import measure
 from trifact.model.generator import Instance
 from trifact.model.sparse_rows import SparseRows
@@ -23,12 +24,17 @@ from trifact.study.parameters import as_numbers
 
 @dataclass(frozen=True)
 class BoundResult:
-    """`held` is None where the bound has no value. Of several claims, the tightest is shown."""
+    """`held` is None where the bound has no value. Of several claims, the tightest is shown.
+
+    `unmet_assumptions` names each assumption of the statement that the factors are shown to break.
+    The verdict is given all the same, but the paper then promises nothing about it.
+    """
 
     observed: float
     bound: float
     held: bool | None
     vacuous: bool
+    unmet_assumptions: tuple[str, ...] = ()
 
 
 def check_bounds(
@@ -51,9 +57,16 @@ def check_bounds(
 
     `amplitude` is (M_min, M_max), or one such pair for each side. With it, σ is that of the
     uniform law on ±[M_min, M_max]. Without it, both are read from the nonzero entries. `sigma`
-    (one value, or one a side) gives the standard deviation of any other law. The sparsity of a
-    side is the largest number of nonzeros in one of its rows. `seed` picks the sampled `rows` and
-    `pairs`, and `checks` takes ids, prefixes and inequalities as a spec does.
+    (one value, or one a side) gives the standard deviation of any other law. A side's sparsity is
+    its rows' mean number of nonzeros (`s_a`) where a formula means a second moment, and their
+    greatest (`s_max_a`) where it means a support. `delta`, `delta_x`, `delta_y` and `column_slack`
+    are the paper's Δ, Δ_X, Δ_Y and δ. `seed` picks the sampled `rows` and `pairs`, and `checks`
+    takes ids, prefixes and inequalities as a spec does.
+
+    >>> A = np.array([[1, 0], [0, -1], [1, 1], [-1, 1]])
+    >>> result = check_bounds(A, np.eye(2), A)["lemma9.both.a"]
+    >>> result.held, result.unmet_assumptions
+    (True, ('Assumption 1: the rows of A hold 1 to 2 nonzeros',))
     """
     A, S, B = _matrix("A", A), _matrix("S", S), _matrix("B", B)
     k = A.shape[1]
@@ -67,7 +80,7 @@ def check_bounds(
     }
     sides = SparseRows.of(A), SparseRows.of(B)
     key = partial(stream_key, stream_family(int(seed)), index=0)
-    statistics = measure(Instance(sides[0], S, sides[1], key), values)
+    statistics = measure(Instance(sides[0], S, sides[1], key), values, strict=True)
 
     scope = Scope(as_numbers("bounds", values | {"n": len(A), "m": len(B), "k": k}))
     scope |= {**statistics, FAILED: np.False_}
@@ -86,15 +99,20 @@ def check_bounds(
             low, high = stated
         if sigma is not None:
             scope[f"sigma_{side}"] = _per_side("sigma", sigma, (2,))[here]
+        if amplitude is None or sigma is not None:
+            scope[f"moment4_{side}"] = np.mean(np.square(magnitudes**2))
         scope[f"amp_min_{side}"], scope[f"amp_max_{side}"] = low, high
-        scope[f"s_{side}"] = float(sides[here].values.shape[1])
+        scope[f"s_{side}"] = len(magnitudes) / sides[here].count
+        scope[f"s_max_{side}"] = float(sides[here].values.shape[1])
 
-    results = {}
+    faults, results = Faults(*sides, statistics["l_s"]), {}
     for check in select_checks("bounds", [checks] if isinstance(checks, str) else checks):
         verdict = check.verdicts(scope)
         observed, bound, *_ = check.tightest(scope)
         held = None if verdict.undefined or verdict.errors else not verdict.violations
-        results[check.id] = BoundResult(observed.item(), bound.item(), held, verdict.vacuous.item())
+        results[check.id] = BoundResult(
+            observed.item(), bound.item(), held, verdict.vacuous.item(), faults.of(check)
+        )
     return results
 
 

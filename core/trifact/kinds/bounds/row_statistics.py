@@ -43,7 +43,10 @@ def every_row(rows: Coefficients, form: Floats, weights: Floats) -> tuple[float,
         entry_min, entry_max = min(entry_min, found[0]), max(entry_max, found[1])
         ratio_min, ratio_max = min(ratio_min, found[2]), max(ratio_max, found[3])
         longest = max(longest, block.largest_quadratic_form(form))
-    norm_shift = math.sqrt(ratio_max / ratio_min) if ratio_min > 0 else math.nan
+    if ratio_min > 0:
+        norm_shift = math.sqrt(ratio_max / ratio_min)
+    else:  # a row of A vanishes in X, and perhaps every row
+        norm_shift = math.inf if ratio_max > 0 else math.nan
     return entry_min, entry_max, math.sqrt(longest), norm_shift
 
 
