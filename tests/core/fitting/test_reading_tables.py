@@ -100,23 +100,17 @@ def test_a_separator_that_could_be_either_is_asked_about(read, mark, value):
 
 
 REFUSED = {
-    CLEAN.replace("4,1234.25", "4,"): "line 3, row 'y', column 'b' is empty",
-    CLEAN.replace("1.5", "NA"): "line 2, row 'x', column 'a': 'NA' is not",
-    CLEAN.replace("1.5", "nan"): "'nan' is not a finite number",
     CLEAN.replace("1.5", "1e999"): "'1e999' is not a finite number",
     CLEAN.replace("1.5", "1_5"): "'1_5' is not",
-    CLEAN.replace("8,9", "8"): "line 4, row 'z', column 'c' is empty",
+    CLEAN.replace("8,9", "8"): "line 4 has 3 cells",
     CLEAN.replace("8,9", "8,9,10"): "line 4 has 5 cells",
-    CLEAN.replace("x,1.5,0,-2", "x,,,"): "row 'x', column 'a' is empty",
     CLEAN.replace("y,", ","): "line 3 has no label",
     CLEAN + "Total,5.5,1242.25,7\n": "row 'Total' is the sum of the others",
     EUROPEAN.replace("1234,25", "12.5"): "'12.5' is not a finite number with the decimal mark ','",
     "a\tb\n2.541\t27\n0\t222\n": "'2.541' may hold a decimal mark or a thousands separator",
-    "a,b,c\n1,,3\n1,,4\n": "line 2, column 'b' is empty",
-    ",0.5,0.1,0.7\n0.2,1,2,2\n0.9,3,4,4\n0.4,3,4,4\n": "line 1, column 1 is empty",
     "1,oops,3\n2,5,4\n": "line 1, column 2: 'oops'",
     "1,1,3\n(2),5,4\n(3),5,4\n": r"line 2, column 1: '\(2\)'",
-    "1,2\n4,5,6\n7,8,9\n": "line 1, column 3 is empty",
+    "1,2\n4,5,6\n7,8,9\n": "line 1 has 2 cells",
     "1\n2\n3\n": "only one column",
     "a,b,c\n": "only one line",
     "\n": "it is empty",
@@ -158,10 +152,10 @@ def test_the_only_sheet_with_a_matrix_is_read_wherever_its_table_begins(tmp_path
 
 
 def test_several_sheets_are_listed_even_if_one_has_a_bad_cell(tmp_path):
-    path = workbook(tmp_path, May=[*SHEET, ["w", 1, None, 2]], June=SHEET)
+    path = workbook(tmp_path, May=[*SHEET, ["w", 1, "x", 2]], June=SHEET)
     with pytest.raises(ValueError, match=r"--pick: 'May' \(4×3\), 'June' \(3×3\)"):
         read_matrix(path)
-    with pytest.raises(ValueError, match="sheet 'May': line 5, row 'w', column 'b' is empty"):
+    with pytest.raises(ValueError, match="sheet 'May': line 5, row 'w', column 'b': 'x' is not"):
         read_matrix(path, ReadOptions(pick="May"))
     with pytest.raises(ValueError, match="the nearest is 'June'"):
         read_matrix(path, ReadOptions(pick="june"))

@@ -1,6 +1,6 @@
-"""Read the formats that hold arrays: Matrix Market, NumPy and MATLAB. Nothing is unpickled."""
+"""Read the formats that hold arrays: NumPy, MATLAB and AnnData. Nothing is unpickled."""
 
-import gzip
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,40 +8,25 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
-from trifact.fitting.inputs import MAX_SIDE
-from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, pick_one
+from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, pick_one, refuse_pick
 
 
-def read_matrix_market(path: Path, options: ReadOptions) -> LabelledMatrix:
-    """With the labels that 10x Genomics keeps in files beside `matrix.mtx`."""
-    n, m, stored, *_ = io.mminfo(path)
-    # The reader allocates what the header claims. An entry takes two bytes, or packs 1000 to 1.
-    most = path.stat().st_size * (1000 if path.suffix == ".gz" else 2)
-    if max(n, m) > MAX_SIDE or stored > most:
-        raise ValueError(
-            f"its header claims {n:,}×{m:,} with {stored:,} entries, which is more than the file "
-            f"holds or past the limit of {MAX_SIDE:,} rows or columns"
-        )
-    values = io.mmread(path, spmatrix=False)
-    if not path.name.startswith("matrix.mtx"):
-        return LabelledMatrix(values)
-    rows = _side_labels(path.parent, ("features", "genes"), n, options)
-    return LabelledMatrix(values, rows, _side_labels(path.parent, ("barcodes",), m, options))
+def read_anndata(path: Path, options: ReadOptions) -> LabelledMatrix:
+    """`X`, or the layer that is picked, with observations as rows."""
+    with warnings.catch_warnings(action="ignore"):  # it remarks on repeated names and old files
+        from anndata import read_h5ad
 
-
-def _side_labels(
-    folder: Path, stems: tuple[str, ...], count: int, options: ReadOptions
-) -> list[str] | None:
-    for path in (folder / f"{stem}.tsv{packed}" for stem in stems for packed in ("", ".gz")):
-        if path.is_file():
-            opener: Any = gzip.open if path.suffix == ".gz" else open
-            with opener(path, "rt", encoding=options.encoding) as file:
-                # An identifier comes first, and then the name if there is one.
-                labels = [line.strip().split("\t")[:2][-1] for line in file if line.strip()]
-            if len(labels) != count:
-                raise ValueError(f"{path.name} beside it has {len(labels)} labels, not {count}")
-            return labels
-    return None
+        data = read_h5ad(path)
+    held = {"X": (data.X, data.var_names)} if data.X is not None else {}
+    held |= {name: (layer, data.var_names) for name, layer in data.layers.items() if name}
+    if data.raw is not None:
+        held["raw.X"] = data.raw.X, data.raw.var_names
+    shapes = {name: values.shape for name, (values, _) in held.items()}
+    name = pick_one(shapes, options.pick or ("X" if "X" in held else None))
+    others = ", ".join(repr(other) for other in held if other != name)
+    notes = (f"matrix {name!r}; --pick reads {others}",) if others else ()
+    values, columns = held[name]
+    return LabelledMatrix(_checked(values), list(data.obs_names), list(columns), notes)
 
 
 def read_numpy(path: Path, options: ReadOptions) -> LabelledMatrix:
@@ -50,6 +35,7 @@ def read_numpy(path: Path, options: ReadOptions) -> LabelledMatrix:
             raise ValueError("it is not a NumPy file (pickles are never loaded)")
     loaded = np.load(path, allow_pickle=False)
     if isinstance(loaded, np.ndarray):
+        refuse_pick(options)
         return LabelledMatrix(loaded)
     with loaded:
         if {"format", "shape", "data"} <= set(loaded):
@@ -90,11 +76,13 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _choose(variables: dict[str, Any], pick: str | None) -> LabelledMatrix:
-    shapes = {
-        name: value.shape
+    arrays = {
+        name: np.squeeze(value) if value.ndim > 2 else value
         for name, value in variables.items()
-        if getattr(value, "ndim", 0) == 2 and value.dtype.kind in "biufc" and min(value.shape) > 1
+        if sum(side > 1 for side in getattr(value, "shape", ())) > 1 and value.dtype.kind in "biufc"
     }
+    arrays |= dict(_masked(arrays))
+    shapes = {name: value.shape for name, value in arrays.items()}
     name = pick_one(shapes, pick)
     notes, labels = [f"variable {name!r}"], []
     lists = {key: value for key, value in variables.items() if _is_strings(value)}
@@ -105,7 +93,18 @@ def _choose(variables: dict[str, Any], pick: str | None) -> LabelledMatrix:
             fitting = [key for key in fitting if kind in key.lower()]
         labels.append([text.strip() for text in lists[fitting[0]]] if len(fitting) == 1 else None)
         notes += [f"labels from {key!r}" for key in fitting if len(fitting) == 1]
-    return LabelledMatrix(_checked(variables[name]), labels[0], labels[1], tuple(notes))
+    return LabelledMatrix(_checked(arrays[name]), labels[0], labels[1], tuple(notes))
+
+
+def _masked(arrays: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each array under a mask that is saved beside it. True may mean hidden or known."""
+    dense = {name: value for name, value in arrays.items() if isinstance(value, np.ndarray)}
+    for key in (key for key in dense if "mask" in key.lower()):
+        mask = dense[key] != 0
+        for name, value in dense.items():
+            if name != key and value.shape == mask.shape:
+                yield f"{name}[{key}]", np.ma.array(value, mask=~mask)
+                yield f"{name}[~{key}]", np.ma.array(value, mask=mask)
 
 
 def _is_strings(value: Any) -> bool:

@@ -6,6 +6,12 @@ from dataclasses import dataclass
 from trifact.common.errors import unknown
 from trifact.solver.linear import Matrix
 
+_CHOICES = {
+    "decimal": (".", ","),
+    "absent": ("zero", "unknown"),
+    "repeats": ("mean", "sum", "last"),
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -28,10 +34,30 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8-sig"
 
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise ValueError(f"--{name} must be {' or '.join(choices)} and not {value!r}")
+        if self.long is not None and self.long.count(",") not in (1, 2):
+            raise ValueError(f"--long takes ROW,COLUMN or ROW,COLUMN,VALUE, not {self.long!r}")
+        if self.long and (self.wide or self.label_columns):
+            raise ValueError("--long cannot go with --wide or --label-columns")
+        if None not in (self.header, self.header_rows) and self.header != bool(self.header_rows):
+            raise ValueError("--header-rows contradicts --header or --no-header")
+        if self.label_columns and self.row_labels is False:
+            raise ValueError("--label-columns contradicts --no-row-labels")
+
+    @property
+    def has_header(self) -> bool | None:
+        return self.header if self.header_rows is None else self.header_rows > 0
+
 
 @dataclass(frozen=True)
 class LabelledMatrix:
-    """A matrix, its labels if it has any, and remarks on what was taken from the file."""
+    """A matrix, its labels if it has any, and remarks on what was taken from the file.
+
+    `values` is an array with NaN for an unknown entry, a sparse array, or `KnownEntries`.
+    """
 
     values: Matrix
     rows: Sequence[str] | None = None
@@ -43,11 +69,24 @@ def pick_one(shapes: dict[str, tuple[int, ...]], pick: str | None) -> str:
     """The name of the matrix to read, out of those that a file holds."""
     if not shapes:
         raise ValueError("it holds no matrix of numbers")
-    if pick in shapes:
-        return pick
-    if pick is None and len(shapes) == 1:
-        return next(iter(shapes))
-    listed = ", ".join(f"{name!r} ({rows}×{columns})" for name, (rows, columns) in shapes.items())
-    if pick is None:
-        raise ValueError(f"it holds {len(shapes)} matrices; choose one with --pick: {listed}")
-    raise ValueError(f"--pick: {unknown('matrix', pick, shapes)}. It holds {listed}")
+    listed = ", ".join(f"{name!r} ({'×'.join(map(str, shape))})" for name, shape in shapes.items())
+    if pick is None and len(shapes) > 1:
+        raise ValueError(f"it holds {len(shapes)} arrays; choose one with --pick: {listed}")
+    if pick is not None and pick not in shapes:
+        raise ValueError(f"--pick: {unknown('matrix', pick, shapes)}. It holds {listed}")
+    name = next(iter(shapes)) if pick is None else pick
+    if len(shapes[name]) > 2:
+        raise ValueError(
+            f"{name!r} has {len(shapes[name])} dimensions; save one slice of it as a matrix, and "
+            f"name that with --pick. It holds {listed}"
+        )
+    return name
+
+
+def refuse_pick(options: ReadOptions) -> None:
+    if options.pick is not None:
+        raise ValueError("it holds one matrix, so --pick has nothing to choose")
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -1,54 +1,80 @@
-"""Read delimited text."""
+"""Read text: a delimited table, or a format that its first line announces."""
 
-import csv
-import io
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
-from trifact.fitting.reading.content import LabelledMatrix, ReadOptions
-from trifact.fitting.reading.numerals import is_number
-from trifact.fitting.reading.table import Line, read_table
-
-_DELIMITERS = "\t;|,"
+from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, refuse_pick
+from trifact.fitting.reading.grid import Line, find_grid
+from trifact.fitting.reading.long_signs import SAMPLED_LINES, ask_if_long
+from trifact.fitting.reading.splitting import find_delimiter, open_text, split_lines
+from trifact.fitting.reading.table import read_table
 
 
 def read_text(path: Path, options: ReadOptions) -> LabelledMatrix:
-    try:
-        text = path.read_text(encoding=options.encoding)
-    except UnicodeError:
+    refuse_pick(options)
+    with open_text(path, options.encoding) as file:
+        head = list(islice(file, 50))
+        opening = "".join(line[:100] for line in head).lstrip('" \t\n').lower()
+        if opening.startswith(("%%matrixmarket", "%matrixmarket")):
+            from trifact.fitting.reading.market import read_matrix_market
+
+            return read_matrix_market(path, head, file, options)
+        head += islice(file, SAMPLED_LINES)
+        delimiter = find_delimiter(head)
+        if path.name.lower().removesuffix(".gz").endswith((".mtx", ".mm")):
+            raise ValueError("it lacks the first line of a Matrix Market file, %%MatrixMarket ...")
+        lines = split_lines(chain(head, file), delimiter)
+        if opening.startswith(("#1.2", "#1.3")) and head[0][4:].strip(",;\t \n") == "":
+            return _read_gct(lines, options)
+        if len(head) <= SAMPLED_LINES:
+            return read_table(lines, options)
+
+        # A long table is recognised by its first lines, and the others never become objects.
+        first = list(islice(lines, SAMPLED_LINES))
+        if options.long:
+            rest = head[first[-1].number :]
+            return _read_long_text(first, rest, file, delimiter, options)
+        ask_if_long(find_grid(first, options), options)
+        return read_table(chain(first, lines), options)
+
+
+def _read_long_text(
+    first: list[Line], read_ahead: list[str], file: TextIO, delimiter: str, options: ReadOptions
+) -> LabelledMatrix:
+    from trifact.fitting.reading.blocks import block_of_lines, gathered, split_blocks, text_blocks
+    from trifact.fitting.reading.long import find_layout, read_long
+
+    grid = find_grid(first, options)
+    layout = find_layout(grid, options)
+    body = grid.lines[layout.header_rows :]
+    # A last column may be blank so far.
+    width = max(len(line.cells) for line in first if line.number >= grid.lines[-1].number)
+    texts = text_blocks(file, "".join(read_ahead))
+    chosen = [grid.positions[j] for j in layout.columns]
+    blocks = chain(
+        [block_of_lines(body, len(grid.positions), layout.columns)],
+        split_blocks(texts, delimiter, first[-1].number + 1, width, chosen),
+    )
+    return read_long(gathered(blocks), grid, layout, options)
+
+
+def _read_gct(lines: Iterator[Line], options: ReadOptions) -> LabelledMatrix:
+    """A version, the sizes, and a table whose annotations follow its first column and line."""
+    _, sizes, *table = (line for line in lines if any(line.cells))
+    counts = " ".join(sizes.filled).split()
+    if len(counts) not in (2, 4) or not all(map(str.isdecimal, counts)) or not table:
+        raise ValueError(f"line {sizes.number} must give the numbers of rows and columns of a GCT")
+    n, m, row_notes, column_notes = [*map(int, counts), 1, 0][:4]
+    del table[1 : 1 + column_notes]
+    if (len(table) - 1, table[0].end - 1 - row_notes) != (n, m):
         raise ValueError(
-            f"it is not {options.encoding.removesuffix('-sig')} text; name its encoding with "
-            "--encoding, such as cp1252 or utf-16"
-        ) from None
-    except LookupError:
-        raise ValueError(f"--encoding: {options.encoding!r} is not a text encoding") from None
-    if "\0" in text:
-        raise ValueError("it holds NUL bytes; if it is UTF-16 text, pass --encoding utf-16-le")
-    delimiter = _delimiter(text)
-    if delimiter == " ":
-        text = text.replace("\t", " ")
-    return read_table(_lines(text, delimiter), options)
-
-
-def _lines(text: str, delimiter: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield Line(reader.line_num, [cell.strip() for cell in cells])
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}; is a quote left open?") from None
-
-
-def _delimiter(text: str) -> str:
-    """The one that splits the last lines into the most numbers and the fewest words."""
-    lines = [line[:2000] for line in text.rsplit("\n", 60)[-60:]]
-    sample = "\n".join([line for line in lines if any(map(str.isdigit, line))][-20:] or lines)
-
-    def score(delimiter: str) -> float:
-        split = [line.filled for line in _lines(sample, delimiter)]
-        return sum(1 if is_number(cell) else -0.9 for cells in split for cell in cells)
-
-    present = [mark for mark in _DELIMITERS if 2 * sample.count(mark) > sample.count("\n")]
-    best = max(present, key=score, default=" ")
-    # Labels hold spaces, so spaces compete only with commas, which may be decimal marks.
-    return " " if best == "," and score(" ") > score(",") else best
+            f"line {sizes.number} promises {n:,}×{m:,}, but it holds {len(table) - 1:,}×"
+            f"{table[0].end - 1 - row_notes:,}; is it cut short?"
+        )
+    annotations = [str(position) for position in range(2, 2 + row_notes)]
+    drop = ",".join([*annotations, *filter(None, [options.drop])])
+    labels = options.label_columns or "1"
+    return read_table(table, replace(options, header_rows=1, label_columns=labels, drop=drop))

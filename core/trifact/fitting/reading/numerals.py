@@ -1,13 +1,19 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1234,5 or 1.234,5."""
 
 import re
-from collections.abc import Iterable
-from math import nan
+from collections.abc import Callable, Iterable
+from math import isfinite, isnan, nan
 
 from trifact.common.errors import shown
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "?", "inf", "-inf", "#n/a"])
+# In lower case.
+UNKNOWN = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "?", ".", "#n/a", "<na>"]
+)
+# Accountants write a dash for zero, and others for a gap.
+DASHES = frozenset(["-", "--", "–", "—"])
+_NO_WORDS = UNKNOWN | DASHES | {"inf", "-inf", "#div/0!", "#value!", "#ref!", "#num!"}
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -36,27 +42,39 @@ def is_number(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     """Not a number, nor one dressed as in "(3.5)" or "12%", nor a mark for a missing one."""
-    return cell.lower() not in _MISSING and not is_number(cell.strip("()%$€£- "))
+    return cell.lower() not in _NO_WORDS and not is_number(cell.strip("()%$€£- "))
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]]) -> str:
-    """The mark that the first telling cell uses. Cells come with their line numbers.
+def entry(cell: str, decimal: str, absent: str | None) -> float:
+    """The value of a cell, or NaN if it is unknown. The caller adds the place to an error."""
+    if not cell or (absent and cell in DASHES):
+        return 0.0 if absent == "zero" else nan
+    if isfinite(value := number(cell, decimal)) or cell.lower() in UNKNOWN:
+        return value
+    if cell in DASHES:
+        raise ValueError(f"{cell!r} may be zero or a gap; pass --absent zero or --absent unknown")
+    why = f" with the decimal mark {decimal!r}" if is_number(cell) and isnan(value) else ""
+    raise ValueError(f"{shown(cell)} is not a finite number{why}")
+
+
+def decimal_mark(cells: Iterable[str], line_of: Callable[[str], int]) -> str:
+    """The mark that the first telling cell uses.
 
     1,234 does not tell. Neither does 1.234 beside whole numbers such as 987.
     """
     doubtful, whole = None, False
-    for line, cell in cells:
+    for cell in cells:
         if "," in cell or "." in cell:
             marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
             if len(marks) == 1:
                 return marks[0]
-            if marks and (doubtful is None or ("," in cell and "," not in doubtful[1])):
-                doubtful = line, cell
-        elif cell != "0":
+            if marks and (doubtful is None or ("," in cell and "," not in doubtful)):
+                doubtful = cell
+        elif not whole and cell != "0" and is_number(cell):
             whole = True
-    if doubtful is None or not (whole or "," in doubtful[1]):
+    if doubtful is None or not (whole or "," in doubtful):
         return "."
     raise ValueError(
-        f"line {doubtful[0]}: {shown(doubtful[1])} may hold a decimal mark or a thousands "
+        f"line {line_of(doubtful)}: {shown(doubtful)} may hold a decimal mark or a thousands "
         "separator; name the decimal mark with --decimal . or --decimal ,"
     )

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, pick_one
+from trifact.fitting.reading.grid import Line, cell_text
 from trifact.fitting.reading.numerals import is_number
-from trifact.fitting.reading.table import Line, read_table
+from trifact.fitting.reading.table import read_table
 
 
 def read_workbook(path: Path, options: ReadOptions) -> LabelledMatrix:
@@ -33,17 +34,9 @@ def read_workbook(path: Path, options: ReadOptions) -> LabelledMatrix:
 def _lines(sheet: Any) -> list[Line]:
     # Some programs record the wrong size for a sheet, which would cut it short.
     sheet.reset_dimensions()
-    rows = [[_text(value) for value in row] for row in sheet.iter_rows(values_only=True)]
+    rows = [[cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True)]
     width = max(map(len, rows), default=0)
     return [Line(i, row + [""] * (width - len(row))) for i, row in enumerate(rows, 1) if any(row)]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        # A fourth decimal leaves no doubt that the point in 1.234 is no thousands separator.
-        return text + "0" if text[-4:-3] == "." and "e" not in text else text
-    return "" if value is None else str(value).strip().removesuffix(" 00:00:00")
 
 
 def _numeric_extent(lines: list[Line]) -> tuple[int, int]:
