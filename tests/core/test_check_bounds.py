@@ -7,6 +7,7 @@ from scipy import sparse
 import trifact
 from trifact.checks.selection import select_checks
 from trifact.common.errors import InputError
+from trifact.kinds.bounds import one_trial, own_factors
 from trifact.study.cells import Cell
 from trifact.study.trials import matrices, run_trials
 
@@ -107,3 +108,22 @@ def test_a_row_that_vanishes_in_x_is_an_infinite_norm_shift():
         False,
     )
     assert results["theorem21.condition"].held is None
+
+
+@pytest.mark.parametrize("delta", [0.01, 0.3, 0.9])
+def test_the_short_cut_judges_as_the_checks_do(delta, monkeypatch):
+    def both_ways(checks, scope):
+        found = one_trial.judge_all(checks, scope)
+        np.testing.assert_equal(found, [one_trial.judge(check, scope) for check in checks])
+        seen.update(held for _, _, held, _ in found)
+        return found
+
+    monkeypatch.setattr(own_factors, "judge_all", both_ways)
+    rng, seen = np.random.default_rng(0), set()
+    own = ["sigma_max_a / sigma_min_a <= 5", "0 <= l_s <= sqrt(u_s - 2)", "sigma_min_b >= 0"]
+    checks = [check.id for check in select_checks("bounds", None)] + own
+    for rows in (3, 8, 12, 400):
+        for S in (np.eye(8), rng.normal(size=(8, 8)), np.diag(np.arange(8.0))):
+            A, B = bernoulli(rng, rows), bernoulli(rng, 2 * rows)
+            trifact.check_bounds(A, S, B, delta=delta, checks=checks)
+    assert seen == {True, False, None}

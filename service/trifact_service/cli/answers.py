@@ -151,8 +151,9 @@ def tightness(
         if constant is not None:
             paragraph(f"Promises are judged at C = {constant:g}.")
         elif limits:
-            ends = dict.fromkeys(map(number_text, (min(limits), max(limits))))
-            paragraph(f"All cells together limit C to {' – '.join(ends)}, with 95% confidence.")
+            least, greatest = number_text(min(limits)), number_text(max(limits))
+            others = f" for one check, and {greatest} for another" if greatest != least else ""
+            paragraph(f"With 95% confidence over all cells, C is at most {least}{others}.")
         for promise, meaning in _PROMISES.items():
             if any(row["promise"] == promise for row in rows):
                 paragraph(f"{promise}: {meaning}")

@@ -28,6 +28,8 @@ class Faults:
 
     def of(self, check: Check) -> tuple[str, ...]:
         """Those that this statement assumes, on the sides that it involves."""
+        if not self._found:
+            return ()
         return tuple(
             text
             for number, side, text in self._found
@@ -48,13 +50,13 @@ def _sides(check: Check) -> str:
 
 
 def _faults_of_side(rows: SparseRows, name: str) -> Iterator[tuple[int, str]]:
-    values, used = rows.values.ravel(), rows.values != 0
-    if not used.all():
-        counts = used.sum(axis=1)
+    values, columns = rows.values.ravel(), rows.columns.ravel()
+    if not (used := values != 0).all():
+        counts, columns = np.count_nonzero(rows.values, axis=1), columns[used]
         yield 1, f"the rows of {name} hold {counts.min()} to {counts.max()} nonzeros"
     # Chernoff's bound on each column's binomial count.
-    uses = np.bincount(rows.columns[used], minlength=rows.k)
-    shares, mean = uses / rows.count, uses.sum() / (rows.count * rows.k)
+    uses = np.bincount(columns, minlength=rows.k)
+    shares, mean = uses / rows.count, len(columns) / (rows.count * rows.k)
     surprise = rows.count * (rel_entr(shares, mean) + rel_entr(1 - shares, 1 - mean))
     if surprise.max() > math.log(2 * rows.k / _FALSE_ALARMS):
         spread = f"from {uses.min()} to {uses.max()} nonzeros"
@@ -62,4 +64,4 @@ def _faults_of_side(rows: SparseRows, name: str) -> Iterator[tuple[int, str]]:
     # Hoeffding's bound for symmetric signs, given the magnitudes.
     reach = math.sqrt(2 * (values @ values) * math.log(2 / _FALSE_ALARMS))
     if abs(values.sum()) > reach:
-        yield 2, f"the nonzeros of {name} have mean {values.sum() / uses.sum():.3g}, not 0"
+        yield 2, f"the nonzeros of {name} have mean {values.sum() / len(columns):.3g}, not 0"

@@ -15,6 +15,7 @@ from trifact.common.arrays import Floats
 from trifact.common.errors import InputError
 from trifact.kinds.bounds.assumptions import Faults
 from trifact.kinds.bounds.gram_trial import measure
+from trifact.kinds.bounds.one_trial import judge_all
 from trifact.model.generator import Instance
 from trifact.model.sparse_rows import SparseRows
 from trifact.model.streams import stream_family, stream_key
@@ -73,12 +74,15 @@ def check_bounds(
     if S.shape != (k, k) or B.shape[1] != k:
         shapes = f"A is {A.shape}, S is {S.shape} and B is {B.shape}"
         raise InputError("S", f"the shapes must be (n, k), (k, k) and (m, k), but {shapes}")
+    _check_range("S", S, S)  # first, since it refuses k = 0
+    sides = SparseRows.of(A), SparseRows.of(B)
+    _check_range("A", A, sides[0].values)
+    _check_range("B", B, sides[1].values)
     settings = {"delta": delta, "delta_x": delta_x, "delta_y": delta_y}
     settings |= {"column_slack": column_slack, "rows": rows, "pairs": pairs}
     values: dict[str, Any] = {
         name: axis_values(name, [value])[0] for name, value in settings.items() if value is not None
     }
-    sides = SparseRows.of(A), SparseRows.of(B)
     key = partial(stream_key, stream_family(int(seed)), index=0)
     statistics = measure(Instance(sides[0], S, sides[1], key), values, strict=True)
 
@@ -86,9 +90,9 @@ def check_bounds(
     scope |= {**statistics, FAILED: np.False_}
     for here, side in enumerate("ab"):
         magnitudes = np.abs(sides[here].values[sides[here].values != 0])
-        low, high = magnitudes.min(), magnitudes.max()
+        low, high, squares = magnitudes.min(), magnitudes.max(), magnitudes**2
         if amplitude is None:
-            scope[f"sigma_{side}"] = np.sqrt(np.mean(magnitudes**2))
+            scope[f"sigma_{side}"] = np.sqrt(squares.sum() / len(squares))
         else:
             stated = _per_side("amplitude", amplitude, (2, 2))[here]
             if low < stated[0] * (1 - RELATIVE_TOLERANCE) or high > stated[1] * (
@@ -100,20 +104,17 @@ def check_bounds(
         if sigma is not None:
             scope[f"sigma_{side}"] = _per_side("sigma", sigma, (2,))[here]
         if amplitude is None or sigma is not None:
-            scope[f"moment4_{side}"] = np.mean(np.square(magnitudes**2))
+            scope[f"moment4_{side}"] = squares @ squares / len(squares)
         scope[f"amp_min_{side}"], scope[f"amp_max_{side}"] = low, high
         scope[f"s_{side}"] = len(magnitudes) / sides[here].count
         scope[f"s_max_{side}"] = float(sides[here].values.shape[1])
 
-    faults, results = Faults(*sides, statistics["l_s"]), {}
-    for check in select_checks("bounds", [checks] if isinstance(checks, str) else checks):
-        verdict = check.verdicts(scope)
-        observed, bound, *_ = check.tightest(scope)
-        held = None if verdict.undefined or verdict.errors else not verdict.violations
-        results[check.id] = BoundResult(
-            observed.item(), bound.item(), held, verdict.vacuous.item(), faults.of(check)
-        )
-    return results
+    chosen = select_checks("bounds", [checks] if isinstance(checks, str) else checks)
+    faults = Faults(*sides, statistics["l_s"])
+    return {
+        check.id: BoundResult(*judgement, faults.of(check))
+        for check, judgement in zip(chosen, judge_all(chosen, scope), strict=True)
+    }
 
 
 def _matrix(name: str, given: Any) -> Floats:
@@ -122,13 +123,17 @@ def _matrix(name: str, given: Any) -> Floats:
         raise InputError(
             name, f"must be a matrix of real numbers, not {matrix.dtype} {matrix.shape}"
         )
-    peak = max(float(matrix.max(initial=0)), -float(matrix.min(initial=0)))
+    return np.ascontiguousarray(matrix, dtype=np.float64)
+
+
+def _check_range(name: str, matrix: Floats, entries: Floats) -> None:
+    """`entries` holds at least the nonzeros of `matrix`."""
+    peak = np.abs(entries).max(initial=0)
     if not np.isfinite(peak):
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(name, f"the entry in row {row}, column {column} is {matrix[row, column]}")
     if not 1e-30 <= peak <= 1e30:
         raise InputError(name, f"its largest entry must be between 1e-30 and 1e30, not {peak:g}")
-    return np.ascontiguousarray(matrix, dtype=np.float64)
 
 
 def _per_side(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Floats:
