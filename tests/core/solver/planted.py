@@ -15,13 +15,28 @@ def haar(rng, k, d):
     return Q * np.sign(np.diag(T))
 
 
-def sparse_rows(rng, n, k, s, amplitude=(1, 1.5)):
-    """Exactly s nonzeros a row: uniform on ±amplitude, or Gaussian when that is None."""
-    if amplitude is None:
+def sparse_rows(
+    rng, n, k, s, amplitude=(1, 1.5), *, degrees=None, positive=False, bernoulli=False, skew=0
+):
+    """s nonzeros a row, or s on average under `bernoulli`; atom j is drawn with weight j^-skew.
+
+    Values are uniform on ±amplitude, Gaussian when that is None, or Student's given `degrees`.
+    """
+    if degrees is not None:
+        values = rng.standard_t(degrees, (n, k))
+    elif amplitude is None:
         values = rng.standard_normal((n, k))
     else:
         values = rng.uniform(*amplitude, (n, k)) * rng.choice([-1, 1], (n, k))
-    return values * rng.permuted(np.tile(np.arange(k) < s, (n, 1)), axis=1)
+    if bernoulli:
+        used = rng.random((n, k)) < s / k
+    elif skew:
+        # The first s of k exponential clocks to ring are a weighted draw without replacement.
+        clocks = rng.exponential(size=(n, k)) * np.arange(1, k + 1) ** skew
+        used = clocks.argsort(axis=1).argsort(axis=1) < s
+    else:
+        used = rng.permuted(np.tile(np.arange(k) < s, (n, 1)), axis=1)
+    return (np.abs(values) if positive else values) * used
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,11 @@ class Planted:
     A: np.ndarray
     S: np.ndarray
     B: np.ndarray
+
+    @property
+    def sparsity(self):
+        """The nonzeros in the fullest row of A and of B."""
+        return tuple(int(np.count_nonzero(X, axis=1).max()) for X in (self.A, self.B))
 
     def matrix(self, noise=0.0, seed=0):
         R = self.A @ self.S @ self.B.T
@@ -44,7 +64,7 @@ class Planted:
         return QA @ U[:, :d] * values[:d], QB @ Vt[:d].T * values[:d]
 
 
-def plant(seed, n=1500, m=1200, k=50, s=3, *, rank=None, condition=None, amplitude=(1, 1.5)):
+def plant(seed, n=1500, m=1200, k=50, s=3, *, rank=None, condition=None, **law):
     rng = np.random.default_rng(seed)
     s_a, s_b = (s, s) if np.isscalar(s) else s
     if rank is not None:
@@ -53,7 +73,7 @@ def plant(seed, n=1500, m=1200, k=50, s=3, *, rank=None, condition=None, amplitu
         S = haar(rng, k, k) * np.geomspace(1, 1 / condition, k) @ haar(rng, k, k)
     else:
         S = haar(rng, k, k) + 0.2 * unit_rows(rng.standard_normal((k, k)))
-    A, B = sparse_rows(rng, n, k, s_a, amplitude), sparse_rows(rng, m, k, s_b, amplitude)
+    A, B = sparse_rows(rng, n, k, s_a, **law), sparse_rows(rng, m, k, s_b, **law)
     return Planted(A, S, B)
 
 
