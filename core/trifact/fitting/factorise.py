@@ -67,6 +67,7 @@ def factorise(
             codings.append(learn_side(vectors, svd.values, k, s, rng, budget, noiseless, watch))
             bar.update()
     iterations = codings[0].iterations, codings[1].iterations
+    verdicts = {coding.unique for coding in codings}
     # U Σ = A D and V Σ = B E give R = A (D Σ⁻¹ Eᵀ) Bᵀ.
     S = codings[0].dictionary / svd.values @ codings[1].dictionary.T
     A, B = codings.pop(0).coefficients, codings.pop().coefficients
@@ -74,6 +75,7 @@ def factorise(
     if error > ROUNDING:
         error = relative_error(R, energy, A @ S, B)
 
+    unique = None if error >= EXACT else False if False in verdicts else all(verdicts) or None
     refined = error >= EXACT or len(svd.values) < k
     # The next two stages work on Gram matrices, and can lose where S is badly conditioned.
     if error >= EXACT:
@@ -88,7 +90,9 @@ def factorise(
         A, S, B = standard_form(A, S, B)
         new_b = code_rows(R.T, S.T, A, sparsity[1])
         new_a = code_rows(R, S, new_b, sparsity[0])
-        if (new_error := relative_error(R, energy, new_a @ S, new_b)) < max(EXACT, 1.05 * error):
+        new_error = relative_error(R, energy, new_a @ S, new_b)
+        denser = _nonzeros(new_a, new_b) > _nonzeros(A, B)
+        if new_error < max(EXACT, 1.05 * error) and not (error < EXACT and denser):
             A, B, error = new_a, new_b, new_error
 
     for X in (A, B):
@@ -101,7 +105,11 @@ def factorise(
         observe(0, A.copy())
         observe(1, B.copy())
     floor = 0.0 if noiseless else relative_error(R, energy, svd.left * svd.values, svd.right)
-    return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations)
+    return Factors(A, S * unit, B, sparsity, error, min(floor, error), iterations, unique)
+
+
+def _nonzeros(A: Floats, B: Floats) -> int:
+    return int(np.count_nonzero(A) + np.count_nonzero(B))
 
 
 def _stands_above_noise(values: Floats, k: int, s: int) -> bool:

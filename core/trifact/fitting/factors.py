@@ -18,7 +18,13 @@ EXACT = 1e-8
 class Factors:
     """R ≈ A S Bᵀ, with the relative Frobenius errors of that and of the rank-k truncated SVD.
 
-    `side_iterations` are those of the searches for A and for B.
+    `side_iterations` are those of the searches for A and for B. `unique` is about exact fits:
+
+    - False: another exact fit has no more nonzeros. This is shown, not guessed.
+    - True: no column of A or B could be exchanged for one as sparse. That proves the factors the
+      only sparsest ones, up to scale and order, if their values are in general position, as those
+      from a continuous law are. For others, such as counts, it is what a search has found.
+    - None: the fit is not exact, or the question is open, as when R has rank below k.
     """
 
     A: Floats

@@ -41,7 +41,7 @@ def learn_side(
     everyone = live.all()
     if not everyone:
         vectors, Y = vectors[live], Y[live]
-    stand_in, restore = _evened(vectors, values, Y) if noiseless else _sampled(Y, k, s, rng)
+    stand_in, copies, restore = _evened(vectors, values, Y) if noiseless else _sampled(Y, k, s, rng)
 
     def whole(X: Floats, D: Floats) -> tuple[Floats, Floats]:
         X, D = restore(X, D)
@@ -52,19 +52,21 @@ def learn_side(
         return coefficients, D
 
     observe: Observer | None = (lambda X, D: watch(whole(X, D)[0])) if watch else None
-    coding = learn_dictionary(stand_in, k, s, rng, observe, budget)
-    return Coding(*whole(coding.coefficients, coding.dictionary), coding.iterations)
+    coding = learn_dictionary(stand_in, k, s, rng, observe, budget, copies)
+    # What holds for a sample need not hold for all rows.
+    unique = coding.unique if noiseless or stand_in is Y else None
+    return Coding(*whole(coding.coefficients, coding.dictionary), coding.iterations, unique)
 
 
-# The rows to learn from, and the way from their coefficients and atoms to those of Y.
-_StandIn = tuple[Floats, Callable[[Floats, Floats], tuple[Floats, Floats]]]
+# The rows to learn from, how many each stands for, and the way from their fit to that of Y.
+_StandIn = tuple[Floats, Floats | None, Callable[[Floats, Floats], tuple[Floats, Floats]]]
 
 
 def _evened(vectors: Floats, values: Floats, Y: Floats) -> _StandIn:
     leverages, firsts = row_energies(vectors), originals(vectors, PARALLEL, any_multiple=True)
     distinct, copy_of = np.unique(firsts, return_inverse=True)
     if len(distinct) == len(Y) and leverages.std() < leverages.mean():
-        return Y, lambda X, D: (X, D)
+        return Y, None, lambda X, D: (X, D)
 
     # A few large or much repeated rows would decide the whitening. So take each direction once,
     # and even out the sizes: that keeps the supports, but would magnify any noise.
@@ -79,12 +81,12 @@ def _evened(vectors: Floats, values: Floats, Y: Floats) -> _StandIn:
         atoms = D @ basis
         return X[copy_of] * sizes[:, None] * np.sqrt(row_energies(atoms)), unit_rows(atoms)
 
-    return evened, restore
+    return evened, np.bincount(copy_of).astype(np.float64), restore
 
 
 def _sampled(Y: Floats, k: int, s: int, rng: np.random.Generator) -> _StandIn:
     if len(Y) <= ROWS_AN_ATOM * k + 5000:
-        return Y, lambda X, D: (X, D)
+        return Y, None, lambda X, D: (X, D)
     # Drawn by leverage, so that a component which few rows use is in the sample.
     leverages = row_energies(Y / np.sqrt(row_energies(Y.T)))
     sample = Y[rng.choice(len(Y), ROWS_AN_ATOM * k + 2000, False, leverages / leverages.sum())]
@@ -94,4 +96,4 @@ def _sampled(Y: Floats, k: int, s: int, rng: np.random.Generator) -> _StandIn:
         D = D @ axes
         return pursue(Y @ D.T, D @ D.T, largest(Y @ np.linalg.pinv(D), s)).X, D
 
-    return U * values, restore
+    return U * values, None, restore

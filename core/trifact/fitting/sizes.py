@@ -6,8 +6,10 @@ from trifact.common.arrays import Floats, Integers
 from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import PARALLEL, learn_side
+from trifact.solver.coding import Candidate
 from trifact.solver.linear import Matrix, row_energies
 from trifact.solver.search import Budget
+from trifact.solver.sparsest import sparsest
 from trifact.solver.svd import CompactSVD, oversampled_svd
 
 RANKS_TRIED = (64, 256)
@@ -118,17 +120,15 @@ def _sparsity(
         X, D = coding.coefficients, coding.dictionary / values
         if np.abs(vectors - X @ D).max() >= tolerance:
             return None
+        if not given:
+            # A guess that is too low can be met, by making the other rows denser.
+            fit = Candidate.of(vectors * n**0.5, X * n**0.5, D)
+            fit = sparsest(vectors * n**0.5, fit, atoms, np.ones(n))
+            X, D = fit.X / n**0.5, fit.D
         used = (np.abs(X) * np.sqrt(row_energies(D)) > tolerance).sum(axis=1)
         return used[used > 0]
 
     for atoms, s in tries:
-        if (used := counts(atoms, s)) is None:
-            continue
-        # With room to spare, a fit may be exact and still mix some atoms. Look for a sparser one.
-        while not given and used.min() < used.max():
-            fewer = (counts(atoms, s) for s in sorted({used.min(), used.max() - 1}))
-            if (sparser := next((found for found in fewer if found is not None), None)) is None:
-                break
-            used = sparser
-        return int(used.max())
+        if (used := counts(atoms, s)) is not None:
+            return int(used.max())
     return None

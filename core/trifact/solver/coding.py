@@ -13,20 +13,31 @@ Observer = Callable[[Floats, Floats], object]
 
 @dataclass(frozen=True)
 class Coding:
-    """Y ≈ coefficients · dictionary: n×k with at most s nonzeros a row, and k×d with unit rows."""
+    """Y ≈ coefficients · dictionary: n×k with at most s nonzeros a row, and k×d with unit rows.
+
+    `unique` says whether no other exact coding is as sparse, and is None where that is not known.
+    """
 
     coefficients: Floats
     dictionary: Floats
     iterations: int
+    unique: bool | None = None
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Z ≈ X D, with the relative error of that fit."""
+    """Z ≈ X D, with the relative error of that fit, and `unique` as in `Coding`."""
 
     X: Floats
     D: Floats
     misfit: float
+    unique: bool | None = None
+
+    @classmethod
+    def of(cls, Z: Floats, X: Floats, D: Floats, unique: bool | None = None) -> "Candidate":
+        residual = X @ D
+        residual -= Z
+        return cls(X, D, float(np.linalg.norm(residual) / np.linalg.norm(Z)), unique)
 
     @property
     def exact(self) -> bool:
@@ -35,8 +46,17 @@ class Candidate:
 
     def prune(self) -> None:
         """Clear the rounding that fills the spare slots of rows sparser than was asked."""
-        floor = max(ROUNDING, 30 * self.misfit) / np.sqrt(row_energies(self.D))
-        self.X[(floor >= self.X) & (-floor <= self.X)] = 0
+        sizes = np.abs(self.X) * np.sqrt(row_energies(self.D))
+        floors = np.maximum(
+            max(ROUNDING, 30 * self.misfit), 30 * ROUNDING * np.sqrt(row_energies(sizes))
+        )
+        self.X[...] *= sizes > floors[:, None]
+
+    def beats(self, other: "Candidate") -> bool:
+        """Of two exact fits the sparser is better, and otherwise the closer."""
+        if self.exact and other.exact:
+            return bool(np.count_nonzero(self.X) < np.count_nonzero(other.X))
+        return self.misfit < other.misfit
 
     def agrees_with(self, other: "Candidate") -> bool:
         """Whether the two have the same atoms, up to order and sign."""
@@ -59,10 +79,10 @@ class Trace:
             coding = self.coding(X, D)
             self.observe(coding.coefficients, coding.dictionary)
 
-    def coding(self, X: Floats, D: Floats) -> Coding:
+    def coding(self, X: Floats, D: Floats, unique: bool | None = None) -> Coding:
         """In the units of Y, with unused atoms added up to k."""
         atoms = np.zeros((self.k, len(self.scales)))
         atoms[: len(D), : D.shape[1]] = D * (self.scales / self.scales[0])[: D.shape[1]]
         padded = X if len(D) == self.k else np.pad(X, ((0, 0), (0, self.k - len(D))))
         coefficients = padded * (np.sqrt(row_energies(atoms)) * self.scales[0])
-        return Coding(coefficients, unit_rows(atoms), self.iterations)
+        return Coding(coefficients, unit_rows(atoms), self.iterations, unique)

@@ -16,10 +16,12 @@ def learn_dictionary(
     rng: np.random.Generator,
     observe: Observer | None = None,
     budget: Budget = THOROUGH,
+    copies: Floats | None = None,
 ) -> Coding:
     """Factorise Y, which has d ≤ k orthogonal columns, into sparse rows and k unit atoms.
 
-    The search ends at an exact fit, at a fit that it has found twice, or with its budget.
+    The search ends at an exact fit that it cannot make sparser, at a fit that it has found twice,
+    or with its budget. Where nonzeros are counted, row i stands for `copies[i]` rows.
     `observe(coefficients, dictionary)` sees every iteration in which both exist.
     """
     n, d = Y.shape
@@ -28,14 +30,20 @@ def learn_dictionary(
     spreads = np.sqrt(row_energies(Z.T) / n)
     Z /= spreads
     trace = Trace(k, peak * spreads, observe)
-    if d <= s or n <= k:
-        # The axes, or the rows themselves, are an exact dictionary.
-        best = Candidate(Z, np.eye(d), 0.0) if d <= s else Candidate(np.eye(n), Z, 0.0)
+    if n <= k:
+        # The rows themselves are an exact dictionary, and none is sparser.
+        best = Candidate(np.eye(n), Z, 0.0, unique=True)
         trace.record(best.X, best.D)
     else:
-        best = Search(k, s, budget, rng, trace).run(Z)
-    if best.exact:
-        best.prune()
-    else:
+        best = Search(k, s, budget, rng, trace, np.ones(n) if copies is None else copies).run(Z)
+    if not best.exact:
         best = settle(Y, best, s, trace)
-    return trace.coding(best.X, best.D)
+        return trace.coding(best.X, best.D)
+    unique = best.unique
+    if len(best.D) < k or not best.X.any(axis=0).all():
+        # A spare atom can take over any one row.
+        unique = False
+    elif d < k and unique and np.count_nonzero(best.X) > n:
+        # Dependent atoms allow fits whose coefficients span another space.
+        unique = None
+    return trace.coding(best.X, best.D, unique)

@@ -1,11 +1,12 @@
 """Small pieces of linear algebra that the stages of the solver share."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from trifact.common.arrays import Floats
+from trifact.common.arrays import Flags, Floats
 
 # A NumPy array, or else a SciPy sparse array or a `Product`, which the solver never makes dense.
 Matrix = Any
@@ -30,6 +31,15 @@ def unit_rows(M: Floats) -> Floats:
 def generic_vectors(count: int, length: int) -> Floats:
     """Fixed Gaussian rows, from a seed that is unlikely to have drawn the data too."""
     return np.random.default_rng(0x7A1FAC7).standard_normal((count, length))
+
+
+def grams_without(M: Floats, gram: Floats, used: Flags) -> Iterator[Floats]:
+    """For each column of `used`, the Gram matrix of the rows of M that it leaves out."""
+    mostly_out = 2 * np.count_nonzero(used) < used.size
+    for chosen in (used if mostly_out else ~used).T.copy():
+        rows = M.compress(chosen, axis=0)
+        G = rows.T @ rows
+        yield np.subtract(gram, G, out=G) if mostly_out else G
 
 
 def solve_gram(gram: Floats, right: Floats) -> Floats:

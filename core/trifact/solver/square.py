@@ -1,54 +1,109 @@
 """From a rough rotation to exact factors, when there are as many atoms as dimensions."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Flags, Floats
 from trifact.solver.coding import Candidate, Trace
-from trifact.solver.linear import ROUNDING, unit_rows
+from trifact.solver.linear import ROUNDING, grams_without, unit_rows
+from trifact.solver.zeros import clear_of_zeros, largest_in_rows, log_size, rows_are_full
 
 MAX_PASSES = 30
+# Entries below this share of their column's size start as zeros, so that no small mixture lasts.
+FIRST_FLOOR = 0.3
 
 
-def polish(Z: Floats, W: Floats, s: int, trace: Trace) -> Candidate:
-    """Alternate between the s largest entries of each row of Z W and the W that zeroes the rest.
+def polish(Z: Floats, rough: Floats, s: int, trace: Trace) -> Candidate:
+    """Alternate between the entries of Z W that look nonzero and the W that zeroes the rest.
 
     With the supports right, one pass is exact. Passes end when they stop paying.
     """
-    gram, total = Z.T @ Z, np.linalg.norm(Z)
-    X, scratch = Z @ W, np.empty_like(Z)
-    best, rough = None, W
-    for _ in range(MAX_PASSES):
-        kept = _largest(X, s, scratch)
-        W = _null_vectors(Z, gram, kept, W)
-        _, _, D, singular = lapack.dgesv(W, np.eye(len(W)))
-        # Two directions that have met leave no dictionary.
-        if singular or np.abs(D).max() > 1e6:
-            break
-        np.matmul(Z, W, out=X)
-        X *= kept
-        residual = np.subtract(Z, np.matmul(X, D, out=scratch), out=scratch)
-        found = Candidate(X, D, float(np.linalg.norm(residual) / total))
-        trace.record(X, D)
-        stalled = best is not None and found.misfit > 0.9 * best.misfit
-        best = found if best is None or found.misfit < best.misfit else best
-        if stalled or found.misfit < ROUNDING:
-            break
-        X = Z @ W
-    if best is not None and best.exact:
+    gram = Z.T @ Z
+    U = Z @ rough
+    rough_size = np.abs(U).sum()
+    best, W, U = _fill_rows(Z, gram, rough, U, s, trace)
+    if best is None or not best.exact:
+        # Where rows are far from sparse, null vectors drift together and the rotation is better.
+        plain = _cut(Z, rough, s)
+        best = best if best is not None and best.misfit < plain.misfit else plain
+    # With few zeros asked of a row, passes can meet them and move away from the atoms.
+    strayed = np.abs(U).sum() > rough_size
+    if not strayed and rows_are_full(U, s):
         return best
-    # Where the rows are far from sparse, null vectors drift together and the rotation is better.
-    X = Z @ rough
-    X *= _largest(X, s, scratch)
-    D = np.linalg.pinv(rough).astype(np.float64)
-    plain = Candidate(X, D, float(np.linalg.norm(Z - X @ D) / total))
-    return best if best is not None and best.misfit < plain.misfit else plain
+
+    # In a row with room to spare the next largest entries are errors, and keeping them keeps the
+    # mixture of atoms that made them.
+    sieved = _sieve(Z, gram, rough if strayed else W, s, trace)
+    return sieved if sieved is not None and sieved.misfit < 2 * best.misfit + 1e-9 else best
 
 
-def _largest(U: Floats, s: int, scratch: Floats) -> Flags:
-    np.abs(U, out=scratch).sort(axis=1)
-    bar = scratch[:, [-s - 1]]
-    return np.abs(U, out=scratch) > bar
+def refitted(Z: Floats, fit: Candidate) -> Candidate:
+    """The fit with the same zeros, made exact to rounding again."""
+    W, kept = unit_rows(np.linalg.pinv(fit.D).T.astype(np.float64)).T, fit.X != 0
+    W = _null_vectors(Z, Z.T @ Z, kept, W)
+    found = _fit(Z, W, Z @ W * kept)
+    return found if found is not None and found.misfit < fit.misfit else fit
+
+
+def _fill_rows(
+    Z: Floats, gram: Floats, W: Floats, U: Floats, s: int, trace: Trace
+) -> tuple[Candidate | None, Floats, Floats]:
+    """Passes that keep the s largest entries of each row: the best fit, its W and its U = Z W."""
+    best: tuple[Candidate | None, Floats, Floats] = None, W, U
+    misfit = np.inf
+    for _ in range(MAX_PASSES if s < len(W) else 0):
+        kept = largest_in_rows(U, s)
+        W = _null_vectors(Z, gram, kept, W)
+        U = Z @ W
+        if (found := _fit(Z, W, U * kept)) is None:
+            break
+        trace.record(found.X, found.D)
+        if found.misfit < misfit:
+            best = found, W, U
+        if not ROUNDING <= found.misfit <= 0.9 * misfit:
+            break
+        misfit = found.misfit
+    return best
+
+
+def _sieve(Z: Floats, gram: Floats, W: Floats, s: int, trace: Trace) -> Candidate | None:
+    """Passes that also drop what is lost among a column's zeros, if they clear anything."""
+    U, floors = Z @ W, np.full(len(W), FIRST_FLOOR)
+    best, start, size = None, log_size(U), np.inf
+    for _ in range(MAX_PASSES):
+        largest = largest_in_rows(U, s)
+        kept = largest & clear_of_zeros(U, floors)
+        if best is None and np.abs(U[largest & ~kept]).max(initial=0) < ROUNDING / 3:
+            return None
+        W = _null_vectors(Z, gram, kept, W)
+        U = Z @ W
+        if (found := _fit(Z, W, U * kept)) is None:
+            break
+        trace.record(found.X, found.D)
+        if found.misfit < ROUNDING:
+            return found
+        best, before, size = (found, W), size, log_size(U)
+        if size > before - 0.3 / len(W):
+            break
+        # Small values that were dropped in error now stand far above the errors that they cause.
+        floors = np.maximum(np.abs(U - found.X).max(axis=0) / 10, 100 * ROUNDING)
+        floors = np.minimum(floors, FIRST_FLOOR)
+    if best is None or not (best[0].exact or size < start - 0.05):
+        return None
+    return best[0] if best[0].exact else _cut(Z, best[1], s)
+
+
+def _fit(Z: Floats, W: Floats, X: Floats) -> Candidate | None:
+    _, _, D, singular = lapack.dgesv(W, np.eye(len(W)))
+    # Two directions that have met leave no dictionary.
+    return None if singular or np.abs(D).max() > 1e6 else Candidate.of(Z, X, D)
+
+
+def _cut(Z: Floats, W: Floats, s: int) -> Candidate:
+    """The fit that keeps the s largest entries in each row of Z W."""
+    X = Z @ W
+    X *= largest_in_rows(X, s)
+    return Candidate.of(Z, X, np.linalg.pinv(W).astype(np.float64))
 
 
 def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:
@@ -58,15 +113,14 @@ def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:
     w wᵀ to G keeps that direction and makes the system well conditioned.
     """
     n, k = Z.shape
-    mostly_zero = 2 * np.count_nonzero(kept) < kept.size
+    # The small ridge leaves alone what these rows do not determine.
+    ridge = 1e-13 * n
     directions = W.T.copy()
-    for w, chosen in zip(directions, (kept if mostly_zero else ~kept).T.copy(), strict=True):
-        rows = Z.compress(chosen, axis=0)
-        G = gram - rows.T @ rows if mostly_zero else rows.T @ rows
-        # The small ridge leaves alone what these rows do not determine.
-        system = G + np.outer(n * w, w)
-        system.flat[:: k + 1] += 1e-13 * n
-        _, step, failed = lapack.dposv(system.T, G @ w, lower=True, overwrite_a=True)
+    for w, G in zip(directions, grams_without(Z, gram, kept), strict=True):
+        pull = G @ w
+        system = blas.dsyr(n, w, a=G.T, lower=True, overwrite_a=True)
+        G.ravel()[:: k + 1] += ridge
+        _, step, failed = lapack.dposv(system, pull, lower=True, overwrite_a=True)
         if not failed:
             w -= step
     return unit_rows(directions).T

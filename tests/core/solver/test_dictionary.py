@@ -6,7 +6,8 @@ import pytest
 
 from tests.core.solver.planted import aligned, atom_error, haar, plant, recovered, unit_rows
 from trifact.solver import learn_dictionary, truncated_svd
-from trifact.solver.langevin import Langevin, Score
+from trifact.solver.langevin import Langevin
+from trifact.solver.scores import Score
 from trifact.solver.search import Budget
 
 

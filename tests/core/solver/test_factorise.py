@@ -24,7 +24,7 @@ def implicit(planted):
 def test_a_product_is_fitted_as_its_dense_matrix_is(rank, k, s, exact):
     planted = plant(0, 200, 150, 8, 2, rank=rank)
     dense, thin = (
-        fit(R, k, s, budget=Budget.of(100)) for R in (planted.matrix(), implicit(planted))
+        fit(R, k, s, budget=Budget.of(1000)) for R in (planted.matrix(), implicit(planted))
     )
     assert thin.exact == dense.exact == exact
     assert thin.side_iterations == dense.side_iterations
