@@ -6,10 +6,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from trifact.common.terminal import is_watched
+
 if TYPE_CHECKING:
     from trifact_service.client.experiment import Experiment
 
 _LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} trials [{elapsed}{postfix}]"
+# A file gets a plain line this often.
+_LOGGED_SECONDS = 5
 
 
 def follow(
@@ -30,16 +34,23 @@ def follow(
             return active[0].waiting or ""
         return f"{speed:,.{0 if speed >= 10 else 2}f}/s, {tqdm.format_interval(left)} left"
 
-    interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
-    options = {"mininterval": 0.1 if interactive else 5, "miniters": 0, "dynamic_ncols": True}
+    drawn, logged = show and is_watched(), show and not is_watched()
+    options = {"bar_format": _LAYOUT, "miniters": 0, "dynamic_ncols": True}
     began, active = time.monotonic(), list(experiments)
-    with tqdm(total=total("trials_total"), bar_format=_LAYOUT, disable=not show, **options) as bar:
+    next_line = began + _LOGGED_SECONDS
+    with tqdm(total=total("trials_total"), disable=not drawn, **options) as bar:
         while True:
             active = [experiment for experiment in active if experiment.refresh().is_active]
-            bar.total = total("trials_total")
-            bar.set_postfix_str(remark(active), refresh=False)
-            bar.update(total("trials_done") - bar.n)
+            done, planned, now = total("trials_done"), total("trials_total"), time.monotonic()
+            if drawn:
+                bar.total = planned
+                bar.set_postfix_str(remark(active), refresh=False)
+                bar.update(done - bar.n)
+            elif logged and (now >= next_line or not active):
+                state = ", ".join(filter(None, [tqdm.format_interval(now - began), remark(active)]))
+                print(f"{done:,}/{planned:,} trials [{state}]", file=sys.stderr)
+                next_line = now + _LOGGED_SECONDS
             if not active:
                 return
             meanwhile()
-            time.sleep(min(0.03 + (time.monotonic() - began) / 50, 0.25) * len(active) ** 0.5)
+            time.sleep(min(0.03 + (now - began) / 50, 0.25) * len(active) ** 0.5)
