@@ -8,7 +8,7 @@ from scipy import sparse
 
 from trifact.fitting.inputs import float_matrix, require_finite
 from trifact.fitting.known import KnownEntries
-from trifact.fitting.reading.arrays import read_anndata, read_matlab, read_numpy
+from trifact.fitting.reading.archives import read_anndata, read_matlab, read_numpy
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions
 from trifact.fitting.reading.delimited import read_text
 from trifact.fitting.reading.grid import Grid, Line, cell_text
@@ -49,7 +49,9 @@ def read_matrix(path: Path, options: ReadOptions | None = None) -> LabelledMatri
         (['ann', 'bob'], ['tea', 'jam'], [[1.0, 0.0], [1.0, 1.0]])
     """
     options = options or ReadOptions()
-    if path.is_dir() and (inside := sorted(path.glob("*matrix.mtx*"))):
+    if path.is_dir():
+        if not (inside := sorted(path.glob("*matrix.mtx*"))):
+            raise ValueError(f"{path} holds no matrix.mtx; name a file, or join a table's parts")
         if len({file.name.removesuffix(".gz") for file in inside}) > 1:
             raise ValueError(f"{path}: name one of {', '.join(file.name for file in inside)}")
         path = inside[0]

@@ -36,7 +36,7 @@ def gathered(blocks: Iterable[Block]) -> Listing:
 
 
 def block_of_lines(lines: Iterable[Line], width: int, chosen: list[int]) -> Block:
-    lines = [line for line in lines if not line.is_remark]
+    lines = [line for line in lines if not line.is_remark(width)]
     for line in lines:
         line.require_width(width)
     columns = [pa.array([line.cells[j] for line in lines], pa.string()) for j in chosen]
@@ -67,7 +67,8 @@ def split_blocks(
         else:
             filled = np.zeros(count, bool)
             for column in table[:width]:
-                filled |= pc.binary_length(column).to_numpy() > 0
+                if not filled.all():
+                    filled |= pc.binary_length(column).to_numpy() > 0
             columns = [table[j] if filled.all() else table[j].filter(filled) for j in chosen]
             yield start + np.flatnonzero(filled), columns
         start += count
@@ -75,28 +76,41 @@ def split_blocks(
 
 def _regular(text: str, delimiter: str, width: int, count: int) -> list[pa.Array] | None:
     """Every column, if each line is blank or has the same cells, and none needs more thought."""
-    if delimiter == " " and '"' not in text:
-        if "  " in text:
-            text = re.sub("  +", " ", text)
-        text = text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
-    elif delimiter != " " and '"' in text and f'{delimiter} "' in text:
-        text = re.sub(f'(?<=[{delimiter}]) "(?=[^{delimiter}\n])', '"', text)
-    if text.startswith(("#", "% ")) or "\n#" in text or "\n% " in text:
+    if ("#" in text or "%" in text) and re.search(r"^ *(#|% )", text, re.MULTILINE):
         return None
-    trailing = text.partition("\n")[0].count(delimiter) + 1
-    for cells in dict.fromkeys((width, max(width, trailing))):
-        names = [str(j) for j in range(cells)]
-        try:
-            table = csv.read_csv(
-                pa.py_buffer(text.encode()),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30),
-                csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            continue
-        columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-        overflows = any(pc.max(pc.binary_length(column)).as_py() for column in columns[width:])
-        if len(table) == count and not overflows:
-            return columns
-    return None
+    if delimiter == " ":
+        columns = _split(text, " ", width)
+        if '"' not in text and (columns is None or any(map(_has_blanks, columns))):
+            text = re.sub("  +", " ", text).replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+            columns = _split(text, " ", width)
+        elif columns and any(map(_has_blanks, columns)):
+            return None
+    elif '"' in text and f'{delimiter} "' in text:  # Arrow sees a quote only at a cell's start
+        return None
+    else:
+        cells = max(width, text.partition("\n")[0].count(delimiter) + 1)
+        columns = _split(text, delimiter, width) or _split(text, delimiter, cells)
+        if columns and " " in text:
+            columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    if columns is None or len(columns[0]) != count:
+        return None
+    overflows = any(pc.max(pc.binary_length(column)).as_py() for column in columns[width:])
+    return None if overflows else columns
+
+
+def _has_blanks(column: pa.Array) -> bool:
+    return pc.min(pc.binary_length(column)).as_py() == 0
+
+
+def _split(text: str, delimiter: str, cells: int) -> list[pa.Array] | None:
+    names = [str(j) for j in range(cells)]
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(text.encode()),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30),
+            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns]

@@ -1,6 +1,6 @@
 """What a reader is told, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trifact.common.errors import unknown
@@ -65,7 +65,7 @@ class LabelledMatrix:
     notes: tuple[str, ...] = ()
 
 
-def pick_one(shapes: dict[str, tuple[int, ...]], pick: str | None) -> str:
+def pick_one(shapes: Mapping[str, tuple[int, ...]], pick: str | None) -> str:
     """The name of the matrix to read, out of those that a file holds."""
     if not shapes:
         raise ValueError("it holds no matrix of numbers")

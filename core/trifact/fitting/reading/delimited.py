@@ -8,9 +8,9 @@ from typing import TextIO
 
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, refuse_pick
 from trifact.fitting.reading.grid import Line, find_grid
-from trifact.fitting.reading.long_signs import SAMPLED_LINES, ask_if_long
+from trifact.fitting.reading.long_or_wide import read_table
+from trifact.fitting.reading.long_signs import SAMPLED_LINES, WIDEST, ask_if_long
 from trifact.fitting.reading.splitting import find_delimiter, open_text, split_lines
-from trifact.fitting.reading.table import read_table
 
 
 def read_text(path: Path, options: ReadOptions) -> LabelledMatrix:
@@ -34,10 +34,11 @@ def read_text(path: Path, options: ReadOptions) -> LabelledMatrix:
 
         # A long table is recognised by its first lines, and the others never become objects.
         first = list(islice(lines, SAMPLED_LINES))
-        if options.long:
+        if options.long and first:
             rest = head[first[-1].number :]
             return _read_long_text(first, rest, file, delimiter, options)
-        ask_if_long(find_grid(first, options), options)
+        if all(len(line.cells) <= WIDEST for line in first[-20:]):
+            ask_if_long(find_grid(first, options), options)
         return read_table(chain(first, lines), options)
 
 
@@ -63,7 +64,8 @@ def _read_long_text(
 
 def _read_gct(lines: Iterator[Line], options: ReadOptions) -> LabelledMatrix:
     """A version, the sizes, and a table whose annotations follow its first column and line."""
-    _, sizes, *table = (line for line in lines if any(line.cells))
+    _, *table = (line for line in lines if any(line.cells))
+    sizes = table.pop(0) if table else Line(2, [])
     counts = " ".join(sizes.filled).split()
     if len(counts) not in (2, 4) or not all(map(str.isdecimal, counts)) or not table:
         raise ValueError(f"line {sizes.number} must give the numbers of rows and columns of a GCT")

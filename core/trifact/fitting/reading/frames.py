@@ -49,7 +49,7 @@ def read_parquet(path: Path, options: ReadOptions) -> LabelledMatrix:
     parts = [_texts(frame.iloc[:, j]) for j in roles.labels]
     rows = joined_labels(parts, whole=bool(options.label_columns)) if parts else None
     columns = column_labels(grid, roles)
-    refuse_totals(values, rows, columns)
+    refuse_totals(values, grid, roles, rows)
     return LabelledMatrix(values, rows, columns, roles.notes)
 
 

@@ -28,16 +28,21 @@ class Line:
     @property
     def end(self) -> int:
         """The position of its last filled cell."""
-        return next((end for end in range(len(self.cells), 0, -1) if self.cells[end - 1]), 0)
+        end = len(self.cells)
+        while end and not self.cells[end - 1]:
+            end -= 1
+        return end
 
-    @property
-    def is_remark(self) -> bool:
-        """Blank, or a comment."""
-        return not any(self.cells) or (self.cells[0].startswith("#") and self.end == 1)
+    def is_remark(self, width: int) -> bool:
+        """Blank, or a comment. "# of visits" may label a line that is as wide as the others."""
+        if not any(self.cells):
+            return True
+        misfit = self.cells[0].startswith(("# ", "##")) and len(self.cells) != width
+        return misfit or (self.cells[0].startswith("#") and self.end == 1)
 
     def require_width(self, width: int) -> None:
         """A short line is never padded, because it may have been cut, or have lost any cell."""
-        if len(self.cells) < width or self.end > width:
+        if len(self.cells) < width or (len(self.cells) > width and self.end > width):
             count = self.end if self.end > width else len(self.cells)
             raise ValueError(f"line {self.number} has {count} cells, where the others have {width}")
 
@@ -49,6 +54,11 @@ class Grid:
     lines: list[Line]
     positions: list[int]
     notes: tuple[str, ...] = ()
+    titles: int = 0
+
+    def least_header_rows(self, options: ReadOptions) -> int:
+        """Of a table that has a header. `--header-rows` may count the titles, which are gone."""
+        return max(1, (options.header_rows or 1) - self.titles)
 
     def column(self, j: int, start: int = 0) -> list[str]:
         return [line.cells[j] for line in self.lines[start:]]
@@ -105,14 +115,17 @@ def cell_text(value: object) -> str:
 
 def find_grid(lines: Iterable[Line], options: ReadOptions) -> Grid:
     """The table without comments, titles, footnotes, and lines or columns that are blank."""
-    table = [line for line in lines if not line.is_remark]
+    table = [line for line in lines if any(line.cells)]
+    widths = sorted(len(line.cells) for line in table[-50:] if line.cells[0][:1] != "#") or [0]
+    table = [line for line in table if not line.is_remark(widths[len(widths) // 2])]
     if not table:
         raise ValueError("it is empty")
-    start, stop = _title_lines(table), len(table) - _footnote_lines(table)
+    start = _title_lines(table)
+    prose = _prose_lines(table[start:])
     notes = [f"line {line.number} was taken as a title" for line in table[:start]]
-    notes += [f"line {line.number} was taken as a footnote" for line in table[stop:]]
-    table = _rectangular(table[start:stop], options)
-    grid = Grid(table, list(range(len(table[0].cells))), tuple(notes))
+    notes += [f"line {number} was taken as a remark" for number in sorted(prose)]
+    table = _rectangular([line for line in table[start:] if line.number not in prose], options)
+    grid = Grid(table, list(range(len(table[0].cells))), tuple(notes), start)
     used = [j for j in grid.positions if any(line.cells[j] for line in table)]
     if len(used) < 2:
         raise ValueError(
@@ -150,19 +163,23 @@ def _is_header(line: Line, last: Line) -> bool:
     return mostly_text(above_numbers or line.filled[1:])
 
 
-def _footnote_lines(table: list[Line]) -> int:
-    """How many last lines are prose, which a sheet pads just like a row of unknown entries."""
-    lone = next((i for i, line in enumerate(reversed(table)) if len(line.filled) > 1), 0)
-    if not lone:
-        return 0
-    body = table[:-lone]
-    words = max(line.cells[0].count(" ") for line in body)
-    for before, line in zip(table[-lone - 1 :], table[-lone:], strict=False):
-        [text] = line.filled
-        set_apart = line.number > before.number + 1 and body[-1].number - body[0].number < len(body)
-        if is_text(text) and (set_apart or text.count(" ") > words + 1 or ": " in text):
-            return len(table) - table.index(line)
-    return 0
+def _prose_lines(table: list[Line]) -> set[int]:
+    """The numbers of footnotes and subtitles, which a sheet pads just like a row of unknowns."""
+    lone = {i for i, line in enumerate(table) if i and line.end == 1 and is_text(line.cells[0])}
+    if not lone or len(lone) > len(table) - 2:
+        return set()
+    labels = [line.cells[0] for i, line in enumerate(table) if i not in lone]
+    spaces, colons = max(text.count(" ") for text in labels), any(":" in text for text in labels)
+    after_blank = {i for i in range(1, len(table)) if table[i].number > table[i - 1].number + 1}
+    if 2 * len(after_blank - lone) > len(table):  # double spacing sets nothing apart
+        after_blank = set()
+    prose: set[int] = set()
+    for i in sorted(lone):
+        text = table[i].cells[0]
+        set_apart = i in after_blank or (i + 1 in after_blank and i == 1) or i - 1 in prose
+        if set_apart or text.count(" ") > spaces + 1 or (":" in text and not colons):
+            prose.add(i)
+    return {table[i].number for i in prose}
 
 
 def _rectangular(table: list[Line], options: ReadOptions) -> list[Line]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -11,37 +12,62 @@ from trifact.fitting.reading.numerals import is_number, is_text, number
 
 # The first line is compared with at most this many others.
 _COMPARED = 30
-_IDENTIFIER = re.compile(r"(?i:.+[ _.-](id|key|label|name)|entrez.*|time.?stamp)|.*[a-z]I[dD]")
-_INDEX = re.compile(r"id|index|label|name|row|no\.|#|unnamed: 0", re.I)
+_IDENTIFIER = re.compile(
+    r"(?-i:.*[a-z]I[dD])|(.+[ _.-]|gene|tax|pm|user|item|sample|patient|subject|probe|cell|uu)id"
+    r"|(.+[ _.-])?(key|label|name|identifier|accession)|entrez.*|time.?stamp"
+    r"|zip|(zip|post|bar).?code",
+    re.I,
+)
+# Annotations, unless their numbers are like the data.
+_PLACE_OR_DATE = re.compile(r"start|end|pos|position|year|date|(.+[ _.-])?code", re.I)
+_INDEX = re.compile(r"id|index|row|no\.|#|unnamed: 0", re.I)
 # These also head measurements: nitric oxide, a heat index, a mass number.
 _MAYBE_INDEX = re.compile(r"(.*[ _.])?(index|row|no\.?|nr\.?|number|code)", re.I)
 
 
 def mostly_text(cells: Sequence[str]) -> bool:
     """One stray word among numbers is a bad entry, not a sign of labels."""
-    return sum(map(is_text, cells)) > sum(map(is_number, cells))
+    cells = cells[:: len(cells) // 1000 + 1]
+    numbers = sum(map(is_number, cells))
+    return 2 * numbers < len(cells) and sum(map(is_text, cells)) > numbers
 
 
-def is_index(heading: str, cells: Sequence[str]) -> bool:
+def is_index(heading: str, cells: Sequence[str], others: Iterator[Sequence[str]]) -> bool:
     """Whether a first column is labels by its heading, which only its numbers can bear out."""
+    named, bare = _IDENTIFIER.fullmatch(heading), _INDEX.fullmatch(heading)
+    if not (named or bare or _MAYBE_INDEX.fullmatch(heading)):
+        return False
+    if any(map(is_text, cells)):
+        return bool(named or bare)
     line = rough_numbers(cells)
-    if _IDENTIFIER.fullmatch(heading) or _INDEX.fullmatch(heading):
-        return any(map(is_text, cells)) or _integers(line)
-    return bool(_MAYBE_INDEX.fullmatch(heading)) and _integers(line) and _ordered(line)
+    if not _integers(line):
+        return False
+    if not bare:
+        return bool(named) or _ordered(line)
+    if different_integers(line) or np.all(np.diff(line) >= 0):
+        return True
+    # Whole numbers that repeat in no order are data, if the other columns hold the like.
+    rest = np.concatenate([rough_numbers(other) for other in islice(others, _COMPARED)])
+    rest = rest[~np.isnan(rest)]
+    return not _integers(rest) or line.max() > 2 * rest.max(initial=0)
 
 
 def may_identify(heading: str, cells: Sequence[str], others: Iterator[Sequence[str]]) -> bool:
-    """Whether a later column has both the heading and the whole numbers of an identifier."""
-    named = _IDENTIFIER.fullmatch(heading)
-    if not (named or _INDEX.fullmatch(heading) or _MAYBE_INDEX.fullmatch(heading)):
-        return False
+    """Whether a column with the heading of an annotation also has the whole numbers of one."""
     line = rough_numbers(cells)
     line = line[~np.isnan(line)]
     if len(line) < 2 or not _integers(line):
         return False
-    if _INDEX.fullmatch(heading):
+    if _IDENTIFIER.fullmatch(heading):
+        return True
+    if _INDEX.fullmatch(heading) or _PLACE_OR_DATE.fullmatch(heading):
         return stands_out(cells, others)
-    return bool(named) or (len(line) > 3 and counts_up(line))
+    return len(line) > 3 and counts_up(line)
+
+
+def may_head_annotations(heading: str) -> bool:
+    patterns = (_IDENTIFIER, _INDEX, _PLACE_OR_DATE, _MAYBE_INDEX)
+    return any(pattern.fullmatch(heading) for pattern in patterns)
 
 
 def could_be_labels(cells: Sequence[str]) -> bool:
@@ -78,6 +104,9 @@ def stands_out(first: Sequence[str], others: Iterator[Sequence[str]]) -> bool:
 
 def rough_numbers(cells: Sequence[str]) -> Floats:
     """Roughly: only order and wholeness matter here, so any comma is taken as a decimal mark."""
+    if "_" not in "".join(cells):
+        with suppress(ValueError):
+            return np.array(cells, float)
     return np.array([number(cell, "," if "," in cell else ".") for cell in cells])
 
 

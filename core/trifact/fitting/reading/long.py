@@ -13,8 +13,9 @@ from trifact.common.errors import shown
 from trifact.fitting.reading.blocks import Listing
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, counted
 from trifact.fitting.reading.grid import TOTAL, Grid, cell_text
+from trifact.fitting.reading.labels import rough_numbers
 from trifact.fitting.reading.long_signs import heads_columns
-from trifact.fitting.reading.numerals import decimal_mark, entry, is_number, is_text, number
+from trifact.fitting.reading.numerals import decimal_mark, entry, is_number, is_text
 from trifact.fitting.reading.pairs import matrix_of_pairs
 
 
@@ -30,7 +31,7 @@ def find_layout(grid: Grid, options: ReadOptions) -> LongLayout:
     names = options.long or ""
     columns = grid.find("--long", names)
     if options.has_header is not None:
-        return LongLayout(columns, options.header_rows or int(options.has_header))
+        return LongLayout(columns, grid.least_header_rows(options) if options.has_header else 0)
     first = grid.lines[0].cells
     by_heading = not all(name.strip().isdecimal() for name in names.split(","))
     if by_heading or heads_columns(grid.lines):
@@ -94,13 +95,15 @@ def _keys(listing: Listing, heading: str | None, values: Floats) -> tuple[Intege
         if is_sum or numeric == len(keys) - 1:
             raise ValueError(f"line {listing.lines[-1]} is a total, not data; remove it")
 
-    if numeric == len(keys) and not np.isnan(numbers := [number(key, ".") for key in keys]).any():
-        # A spreadsheet or `savetxt` writes the key 12 as 12.0 or 1.2e+01.
-        if all(value.is_integer() for value in numbers):
-            keys = [
-                f"{value:.0f}" if "." in key and abs(value) < 2**53 else key
-                for key, value in zip(keys, numbers, strict=True)
-            ]
+    numbers = (
+        rough_numbers([key.replace(",", "") for key in keys]) if numeric == len(keys) else None
+    )
+    if numbers is not None and np.isfinite(numbers).all():
+        # A spreadsheet or `savetxt` writes the key 12 as 12.0 or 1.2e+01. But 1.000 may be 1000.
+        grouped = any(map(str.isdecimal, keys)) and any(key[-4:-3] == "." for key in keys)
+        if not grouped and np.all((numbers == numbers.round()) & (np.abs(numbers) < 2**53)):
+            pairs = zip(keys, numbers.tolist(), strict=True)
+            keys = [f"{value:.0f}" if "." in key else key for key, value in pairs]
         labels = list(dict.fromkeys(keys[i] for i in np.argsort(numbers, kind="stable")))
     else:
         labels = list(dict.fromkeys(keys))

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, groupby
 
 import numpy as np
@@ -14,16 +15,18 @@ from trifact.fitting.reading.labels import counts_up, mostly_text, rough_numbers
 from trifact.fitting.reading.numerals import is_number, is_text
 
 SAMPLED_LINES = 2000
-_WIDEST = 40
+WIDEST = 40
 _SEARCHED = 6
 _MANY = 50
-KEY_HEADING = re.compile(
+_KEY_HEADING = re.compile(
     r"(user|item|movie|product|customer|book|song|doc(ument)?|word|term|gene|cell|sample|drug|site"
     r"|species|node|row|col(umn)?|source|target|src|dst|from|to|i|j|u|v|variable)[ _.]?(id|\d)?"
     r"|(.*[ _.]|[uims]|.*node)id",
     re.I,
 )
 _NAMELESS = re.compile(r"([vx]|col|column)[ _]?[01]", re.I)
+# Seconds or milliseconds since 1970, or a date.
+_TIME = re.compile(r"([7-9]\d{8}|1\d{9})(\d{3})?(\.0)?|\d{4}-\d\d-\d\d.*|\d+[/.]\d+[/.]\d{4}.*")
 _VALUE_HEADING = re.compile(r"rating|value|count|weight|score|freq(uency)?", re.I)
 
 
@@ -32,37 +35,55 @@ class _Column:
     index: int
     heading: str
     cells: list[str]
-    is_text: bool
-    is_whole: bool
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.cells)
+
+    @cached_property
+    def is_text(self) -> bool:
+        return mostly_text(self.cells[:: len(self.cells) // 20 + 1])
+
+    @cached_property
+    def is_whole(self) -> bool:
+        if self.is_text:
+            return False
+        numbers = rough_numbers(self.cells[:: len(self.cells) // 200 + 1])
+        known = numbers[~np.isnan(numbers)]
+        return len(known) > 0.9 * len(numbers) and bool(np.all(known == np.abs(known.round())))
+
+    @property
+    def is_time(self) -> bool:
+        return all(map(_TIME.fullmatch, self.cells[:20]))
 
     @property
     def could_be_keys(self) -> bool:
         # The first lines of a sorted table may all have one key.
-        varies = len(set(self.cells)) > 1 or len(self.cells) >= _MANY
+        varies = len(self.counts) > 1 or len(self.cells) >= _MANY
         return (self.is_text or self.is_whole) and varies
 
     @property
     def repeats(self) -> bool:
-        return len(set(self.cells)) < len(self.cells)
+        return len(self.counts) < len(self.cells)
 
-    @property
+    @cached_property
     def chance_of_a_tie(self) -> float:
         n = len(self.cells)
-        return sum(count * (count - 1) for count in Counter(self.cells).values()) / (n * (n - 1))
+        return sum(count * (count - 1) for count in self.counts.values()) / (n * (n - 1))
 
 
 def ask_if_long(grid: Grid, options: ReadOptions) -> None:
     """Refuse a table whose lines may each be a row's key, a column's key and a value."""
-    if options.wide or options.label_columns or len(grid.positions) > _WIDEST:
+    if options.wide or options.label_columns or len(grid.positions) > WIDEST:
         return
     lines = [grid.lines[i] for i in sampled(len(grid.lines))]
     headed = heads_columns(lines) if options.has_header is None else options.has_header
-    body = lines[options.header_rows or headed :]
+    body = lines[grid.least_header_rows(options) if headed else 0 :]
     if len(body) < 2:
         return
     dropped = grid.find("--drop", options.drop) if options.drop else []
     columns = [
-        _column(j, lines[0].cells[j] if headed else "", [line.cells[j] for line in body])
+        _Column(j, lines[0].cells[j] if headed else "", [line.cells[j] for line in body])
         for j in range(len(grid.positions))
         if j not in dropped
     ]
@@ -73,7 +94,7 @@ def ask_if_long(grid: Grid, options: ReadOptions) -> None:
     for keys in combinations(candidates[:_SEARCHED], 2):
         rest = [column for column in candidates if column not in keys]
         leading = keys == tuple(candidates[:2]) and (candidates is columns or len(rest) == 1)
-        if _may_be_keys(*keys, rest, leading, headed):
+        if _may_be_keys(*keys, rest, leading):
             numeric = [column for column in rest if not column.is_text]
             value = [c for c in numeric if _VALUE_HEADING.fullmatch(c.heading)] or numeric
             spelled = grid.spelled([column.index for column in (*keys, *value[:1])], headed)
@@ -92,17 +113,16 @@ def sampled(count: int, size: int = SAMPLED_LINES) -> list[int]:
 def heads_columns(lines: Sequence[Line]) -> bool:
     """Whether the first line has a word above numbers, or only the usual names of columns."""
     first, below = lines[0].cells, lines[1:50]
-    return any(
-        is_text(cell) and 2 * sum(is_number(line.cells[j]) for line in below) > len(below)
-        for j, cell in enumerate(first)
-    ) or all(KEY_HEADING.fullmatch(cell) and is_text(cell) for cell in first[:2])
 
+    def mostly(test: Callable[[str], object], j: int) -> bool:
+        return 2 * sum(bool(test(line.cells[j])) for line in below) > len(below)
 
-def _column(index: int, heading: str, cells: list[str]) -> _Column:
-    numbers = rough_numbers(cells)
-    numbers = numbers[~np.isnan(numbers)]
-    whole = len(numbers) > 0.9 * len(cells) and bool(np.all(numbers == np.abs(numbers.round())))
-    return _Column(index, heading, cells, mostly_text(cells), whole)
+    if any(is_text(cell) and mostly(is_number, j) for j, cell in enumerate(first)):
+        return True
+    # "node1" heads a column of names, but is itself a name above "node2".
+    return not any(map(is_number, first)) and all(
+        _KEY_HEADING.fullmatch(first[j]) and not mostly(_KEY_HEADING.fullmatch, j) for j in (0, 1)
+    )
 
 
 def _numbers_the_lines(column: _Column, headed: bool) -> bool:
@@ -113,50 +133,55 @@ def _numbers_the_lines(column: _Column, headed: bool) -> bool:
     )
 
 
-def _may_be_keys(
-    first: _Column, second: _Column, rest: list[_Column], leading: bool, headed: bool
-) -> bool:
+def _may_be_keys(first: _Column, second: _Column, rest: list[_Column], leading: bool) -> bool:
+    """The narrower the table, the less it takes: few people factorise two or three columns."""
     n, keys = len(first.cells), (first, second)
-    pairs = Counter(zip(first.cells, second.cells, strict=True))
-    distinct = len(pairs) / n
     # Independent measurements would tie in both columns this often. Keys hardly ever do.
     expected = first.chance_of_a_tie * second.chance_of_a_tie * n * (n - 1) / 2
-    if expected >= 8 and sum(count * (count - 1) / 2 for count in pairs.values()) <= expected / 10:
+    could_be_keys = first.could_be_keys and second.could_be_keys
+    telling = expected >= (3 if leading and could_be_keys and len(rest) <= 3 else 8)
+    if not (telling or could_be_keys):
+        return False
+    pairs = Counter(zip(first.cells, second.cells, strict=True))
+    if telling and sum(count * (count - 1) / 2 for count in pairs.values()) <= expected / 10:
         return True
-    if not (first.could_be_keys and second.could_be_keys):
+    if not could_be_keys or _in_one_series(keys, rest):
         return False
-    repeats = [key.repeats for key in keys]
+
+    once = len(pairs) > 0.9 * n
     numeric = sum(not column.is_text for column in rest)
-    if all(KEY_HEADING.fullmatch(key.heading) for key in keys) and not _in_one_series(keys, rest):
-        return all(repeats) or numeric <= 1 or (first.repeats and numeric == 2)
-    if first.is_text and second.is_text:
-        return (leading and numeric <= 1) or (all(repeats) and distinct > 0.9 and numeric <= 4)
+    valued = any(_VALUE_HEADING.fullmatch(column.heading) for column in rest[:1])
+    if all(_KEY_HEADING.fullmatch(key.heading) for key in keys):
+        return first.repeats or valued or numeric <= 1
     if not leading:
-        return False
+        both_words = first.is_text and second.is_text
+        return both_words and first.repeats and second.repeats and once and numeric <= 2
+    if not rest or (numeric <= 3 and any(column.is_time for column in rest)):
+        return True
     if first.is_text or second.is_text:
         # Names that each come once label the rows of a matrix.
-        often = len(set(first.cells if first.is_text else second.cells)) <= 0.8 * n
-        often = often or any(len(set(key.cells)) == 1 for key in keys)
-        return often and (numeric <= 1 or (distinct > 0.9 and (numeric == 2 or _grouped(first))))
-    headed = headed and not _NAMELESS.fullmatch(first.heading)
-    repeating = n >= _MANY or (all(repeats) if headed else any(repeats))
-    if n < 5 or not repeating or (distinct < 0.5 and len(pairs) < _MANY):
+        constant = min(len(key.counts) for key in keys) == 1
+        if numeric <= 1:
+            return first.repeats or second.is_text or constant
+        return once and (_grouped(first) or ((first.repeats or constant) and numeric <= 3))
+    repeating = first.repeats or second.repeats or n >= _MANY
+    if n < 5:
+        repeating = first.repeats and second.repeats and once and "0" not in first.counts
+    if not repeating or len(pairs) < min(n / 2, _MANY):
         return False
-    if len(rest) <= (1 if headed else 2):
-        return not (headed and _in_one_series(keys, rest))
-    if headed:
-        valued = _VALUE_HEADING.fullmatch(rest[0].heading) is not None
-        return distinct > 0.9 and all(repeats) and (valued or _grouped(first))
-    return distinct > 0.9 and (_grouped(first) or not all(column.is_whole for column in rest))
+    if first.heading and not _NAMELESS.fullmatch(first.heading):
+        return len(rest) == 1 or (once and (_grouped(first) or (valued and first.repeats)))
+    return len(rest) <= 2 or (once and (_grouped(first) or not all(c.is_whole for c in rest)))
 
 
 def _in_one_series(keys: Sequence[_Column], rest: list[_Column]) -> bool:
     """Whether the headings run sample1, sample2, sample3."""
     stems = {column.heading.rstrip("0123456789") for column in (*keys, *rest[-1:])}
-    return bool(rest) and len(stems) == 1 and stems != {""}
+    nameless = any(_NAMELESS.fullmatch(key.heading) for key in keys) or keys[0].is_text
+    return bool(rest) and len(stems) == 1 and stems != {""} and not nameless
 
 
 def _grouped(column: _Column) -> bool:
     """Whether equal cells stand together, as when a long table is sorted by them."""
     runs = sum(1 for _ in groupby(column.cells))
-    return 2 < runs == len(set(column.cells)) <= len(column.cells) / 2
+    return 2 < runs == len(column.counts) <= len(column.cells) / 2

@@ -13,7 +13,9 @@ UNKNOWN = frozenset(
 )
 # Accountants write a dash for zero, and others for a gap.
 DASHES = frozenset(["-", "--", "–", "—"])
-_NO_WORDS = UNKNOWN | DASHES | {"inf", "-inf", "#div/0!", "#value!", "#ref!", "#num!"}
+# These stand among measurements, so they are refused there rather than taken for labels.
+_NO_READING = ["inf", "-inf", "nd", "n.d.", "<lod", "<loq", "bdl", "#div/0!", "#value!", "#ref!"]
+_NO_WORDS = UNKNOWN.union(DASHES, _NO_READING)
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -23,6 +25,9 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_ANY_NUMBER = re.compile(
+    "|".join([r"-?\d+\.?\d*", *(p.pattern for p in _NUMBER.values()), "(?i:true|false)"]), re.ASCII
+)
 _TO_PLAIN = {
     ".": str.maketrans("−", "-", ", \xa0\u202f'’"),
     ",": str.maketrans("−,", "-.", ". \xa0\u202f'’"),
@@ -37,7 +42,7 @@ def number(cell: str, decimal: str) -> float:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values()) or cell.lower() in _TRUTH
+    return _ANY_NUMBER.fullmatch(cell) is not None
 
 
 def is_text(cell: str) -> bool:

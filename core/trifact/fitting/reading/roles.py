@@ -13,6 +13,7 @@ from trifact.fitting.reading.labels import (
     could_be_labels,
     counts_up,
     is_index,
+    may_head_annotations,
     may_identify,
     mostly_text,
     rough_numbers,
@@ -22,7 +23,8 @@ from trifact.fitting.reading.numerals import is_number, is_text
 
 # A measurement that is not plain, such as "<0.5" or "12 kg", is no annotation.
 _MEASURED = re.compile(r"[^\w]*\d[\d.,]*( .*|[^\W\d]{0,3}|\W)")
-_DESIGN = re.compile(r"rep|replicate|batch", re.I)
+_REPLICATE = re.compile(r"|rep|replicate|batch", re.I)
+_CONDITION = re.compile(r"(time|timepoint|hour|day|week|year|dose|run|plate)s?\b.*", re.I)
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,7 @@ def find_roles(grid: Grid, options: ReadOptions) -> Roles:
         raise _ask_about(grid, annotations[0], first + annotations, header, "holds text")
     labels, data = (first + annotations, rest) if labelled else ([], first + rest)
 
-    header_rows = options.header_rows
-    if header_rows is None:
-        header_rows = _header_rows(grid, labels, data) if header else 0
+    header_rows = _header_rows(grid, labels, data, options) if header else 0
     if 1 < header_rows < len(grid.lines) and not any(_cells(grid, header_rows, data)):
         header_rows += 1  # pandas gives the name of the index a line of its own
     if header_rows >= len(grid.lines):
@@ -112,7 +112,7 @@ def _find_labels(
         labelled = True
 
     doubtful_top = doubtful_side = False
-    if not corner or is_index(corner, side):
+    if not corner or is_index(corner, side, (grid.column(j, 1) for j in columns[1:])):
         # The corner of a labelled table, unless it is the unknown first entry of a bare one.
         top_fits = could_be_labels(top) if header is None else header
         side_fits = could_be_labels(side) if labelled is None else labelled
@@ -139,17 +139,20 @@ def _find_labels(
     return bool(header), bool(labelled)
 
 
-def _header_rows(grid: Grid, labels: list[int], data: list[int]) -> int:
+def _header_rows(grid: Grid, labels: list[int], data: list[int], options: ReadOptions) -> int:
     """Lines of words join the header. A line of numbers that may belong to it is asked about."""
-    count = 1
-    while count < len(grid.lines) and _only_words(_cells(grid, count, data)):
-        count += 1
-    if count + 1 < len(grid.lines) and _may_extend_header(grid, count, labels, data):
+    count = grid.least_header_rows(options)
+    while count < min(len(grid.lines) - 1, options.header_rows or len(grid.lines)):
         line = grid.lines[count]
-        raise ValueError(
-            f"line {line.number} ({_start_of(line.cells)}) may be more column labels or data; "
-            f"pass --header-rows {count + 1} or --header-rows {count}"
-        )
+        if not _only_words(_cells(grid, count, data)):
+            if not _may_extend_header(grid, count, labels, data):
+                break
+            if options.header_rows is None:
+                raise ValueError(
+                    f"line {line.number} ({_start_of(line.cells)}) may be more column labels or "
+                    f"data; pass --header-rows {count + 1} or --header-rows {count}"
+                )
+        count += 1
     return count
 
 
@@ -160,7 +163,9 @@ def _only_words(cells: list[str]) -> bool:
 def _may_extend_header(grid: Grid, i: int, labels: list[int], data: list[int]) -> bool:
     """Whether line i numbers the columns within each repeated heading, as replicates or doses."""
     cells = _cells(grid, i, data)
-    if labels and _DESIGN.fullmatch(grid.lines[i].cells[labels[0]]):
+    below = (_cells(grid, j, data) for j in range(i + 1, len(grid.lines)))
+    name = "".join(_cells(grid, i, labels))
+    if labels and any(cells) and _REPLICATE.fullmatch(name):
         return True
     groups, heading = defaultdict(list), ""
     headings = joined_labels([_cells(grid, above, data) for above in range(i)])
@@ -168,9 +173,10 @@ def _may_extend_header(grid: Grid, i: int, labels: list[int], data: list[int]) -
         heading = written or heading  # a merged cell is written once
         groups[heading].append(cell)
     repeated = [group for group in groups.values() if len(group) > 1]
-    if not repeated or "" in cells or any(len(set(group)) < len(group) for group in repeated):
+    if _CONDITION.fullmatch(name):
+        return bool(repeated) or stands_out(cells, below)
+    if not repeated or any(len(set(group) - {""}) < len(group) for group in repeated):
         return False
-    below = (_cells(grid, j, data) for j in range(i + 1, len(grid.lines)))
     alike = len(repeated) > 1 and all(group[:2] == repeated[0][:2] for group in repeated)
     numbered = all(group[0] == "1" and counts_up(rough_numbers(group)) for group in repeated)
     return alike or numbered or stands_out(cells, below)
@@ -178,9 +184,10 @@ def _may_extend_header(grid: Grid, i: int, labels: list[int], data: list[int]) -
 
 def _ask_about_identifiers(grid: Grid, roles: Roles) -> None:
     sample = Grid(grid.lines[roles.header_rows :][:200], grid.positions)
-    # A first column that is data has been judged already.
-    for j in roles.data[0 if roles.labels else 1 :]:
-        others = (sample.column(other) for other in roles.data if other != j)
+    suspects = {j for j in roles.data if may_head_annotations(grid.lines[0].cells[j])}
+    # The first column of all has been judged already.
+    for j in sorted(suspects - {(roles.labels or roles.data)[0]}):
+        others = (sample.column(other) for other in roles.data if other not in suspects)
         if may_identify(grid.lines[0].cells[j], sample.column(j), others):
             question = _ask_about(grid, j, [*roles.labels, j], True, "may be an identifier")
             settled = grid.spelled(roles.labels, True)

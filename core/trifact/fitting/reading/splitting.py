@@ -56,7 +56,7 @@ def split_lines(lines: Iterable[str], delimiter: str, start: int = 1) -> Iterato
         for cells in reader:
             if delimiter == " " and cells[:1] in (["#"], ["##"], ["%"]):
                 continue  # between spaces, the words of a comment would pass for cells
-            yield Line(start - 1 + reader.line_num, [cell.strip() for cell in cells])
+            yield Line(start - 1 + reader.line_num, list(map(str.strip, cells)))
     except csv.Error as error:
         line = start - 1 + reader.line_num
         raise ValueError(f"line {line}: {error}; is a quote left open?") from None

@@ -6,7 +6,7 @@ from trifact.common.arrays import Floats
 from trifact.common.errors import shown
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions
 from trifact.fitting.reading.grid import TOTAL, Grid
-from trifact.fitting.reading.labels import mostly_text
+from trifact.fitting.reading.labels import mostly_text, rough_numbers
 from trifact.fitting.reading.numerals import decimal_mark, entry
 from trifact.fitting.reading.roles import Roles, find_roles, joined_labels, text_column_question
 
@@ -23,14 +23,22 @@ def read_wide(grid: Grid, options: ReadOptions) -> LabelledMatrix:
             raise ValueError(f"line {body[rows.index('')].number} has no label")
     columns = column_labels(grid, roles)
     values = _values(grid, roles, options, rows, columns)
-    refuse_totals(values, rows, columns)
-    return LabelledMatrix(values, rows, columns, roles.notes)
+    refuse_totals(values, grid, roles, rows)
+    # Without labels, rows and columns go by their positions, which a blank one would shift.
+    notes = list(roles.notes)
+    if not rows and body[-1].number - body[0].number >= len(body):
+        notes.append("lines that are blank or remarks were left out")
+    if not columns and grid.positions[-1] - grid.positions[0] >= len(grid.positions):
+        notes.append("blank columns were left out")
+    return LabelledMatrix(values, rows, columns, tuple(notes))
 
 
 def column_labels(grid: Grid, roles: Roles) -> list[str] | None:
     if not roles.header_rows:
         return None
     parts = [[line.cells[j] for j in roles.data] for line in grid.lines[: roles.header_rows]]
+    if not roles.labels:
+        parts[0][0] = parts[0][0].removeprefix("# ")  # as `numpy.savetxt` writes a header
     if len(parts) > 1:
         for j in range(1, len(roles.data)):
             parts[0][j] = parts[0][j] or parts[0][j - 1]  # a merged cell is written once
@@ -68,9 +76,10 @@ def _values(
         line_of=lambda cell: next(line.number for line in body if cell in line.cells),
     )
     values = np.empty((len(body), len(data)))
-    for i, line in enumerate(body):
-        cells = cells_of(i)
-        values[i] = _plain_values(cells, decimal)
+    for i in range(len(body)):
+        values[i] = _plain_values(cells_of(i), decimal)
+    for i in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+        line, cells = body[i], cells_of(i)
         for j in np.flatnonzero(~np.isfinite(values[i])).tolist():
             try:
                 values[i, j] = entry(cells[j], decimal, options.absent)
@@ -81,7 +90,11 @@ def _values(
                 column = shown(columns[j]) if columns else grid.positions[data[j]] + 1
                 hint = "; if the first column holds labels, pass --row-labels" * (data[j] == 0)
                 if i == 0:
-                    option = f"--header-rows {roles.header_rows + 1}" if columns else "--header"
+                    option = (
+                        f"--header-rows {grid.titles + roles.header_rows + 1}"
+                        if columns
+                        else "--header"
+                    )
                     hint += f"; if this line holds labels, pass {option}"
                 raise ValueError(
                     f"line {line.number}{row}, column {column}: {error}{hint}"
@@ -104,14 +117,24 @@ def _plain_values(cells: list[str], decimal: str) -> Floats | float:
         return np.nan
 
 
-def refuse_totals(values: Floats, rows: list[str] | None, columns: list[str] | None) -> None:
-    for kind, labels, lines in (("row", rows, values), ("column", columns, values.T)):
-        if labels is None or len(labels) < 3:
-            continue
-        for i in (i for i in (0, -1) if TOTAL.fullmatch(labels[i])):
-            margin = 1e-3 * np.nansum(np.abs(lines), axis=0)
-            if not np.any(np.abs(np.nansum(lines, axis=0) - 2 * lines[i]) > margin):
-                raise ValueError(
-                    f"{kind} {labels[i]!r} is the sum of the others, not data; remove it"
-                    + " or name it with --drop" * (kind == "column")
-                )
+def refuse_totals(values: Floats, grid: Grid, roles: Roles, rows: list[str] | None) -> None:
+    """A first or last row or column that is named as a total, and is one."""
+    header = [[line.cells[j] for j in roles.data] for line in grid.lines[: roles.header_rows]]
+    for i in (0, -1):
+        if rows and TOTAL.fullmatch(rows[i]):
+            # A spreadsheet's sum takes in the headings too, if they are numbers.
+            with_header = np.vstack([values, *map(rough_numbers, header)])
+            if _is_sum(values[i], values) or _is_sum(values[i], with_header):
+                raise ValueError(f"row {rows[i]!r} is the sum of the others, not data; remove it")
+        name = next((line[i] for line in header if TOTAL.fullmatch(line[i])), None)
+        if name and _is_sum(values[:, i], values.T):
+            option = f"--drop {grid.positions[roles.data[i]] + 1}"
+            raise ValueError(f"column {name!r} is the sum of the others, not data; pass {option}")
+
+
+def _is_sum(line: Floats, lines: Floats) -> bool:
+    """Whether most of what is known of one of these lines is the sum of the rest."""
+    margin = 1e-3 * np.nansum(np.abs(lines), axis=0)
+    agrees = np.abs(np.nansum(lines, axis=0) - 2 * line) <= margin
+    telling = ~np.isnan(line) & (margin > 0)
+    return len(lines) > 2 and bool(2 * (agrees & telling).sum() > telling.sum())

@@ -1,14 +1,17 @@
 """Read a sheet of an Excel workbook."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from trifact.fitting.inputs import has_gaps
 from trifact.fitting.reading.content import LabelledMatrix, ReadOptions, pick_one
 from trifact.fitting.reading.grid import Line, cell_text
+from trifact.fitting.reading.long_or_wide import read_table
 from trifact.fitting.reading.numerals import is_number
-from trifact.fitting.reading.table import read_table
 
 
 def read_workbook(path: Path, options: ReadOptions) -> LabelledMatrix:
@@ -22,13 +25,34 @@ def read_workbook(path: Path, options: ReadOptions) -> LabelledMatrix:
         [title] = sheets
     else:
         # A sheet with a bad cell still counts, so that another is never read in its place.
-        shapes = {title: _numeric_extent(lines) for title, lines in sheets.items()}
-        title = pick_one({t: shape for t, shape in shapes.items() if min(shape) > 1}, options.pick)
+        extents = {title: _numeric_extent(lines) for title, lines in sheets.items()}
+        shapes = {title: shape for title, shape in extents.items() if min(shape) > 1}
+        if options.long:  # which may have one column of numbers, or none
+            shapes = {t: (len(lines), len(lines[0].cells)) for t, lines in sheets.items() if lines}
+        title = pick_one(shapes, options.pick)
     try:
         matrix = read_table(sheets[title], options)
+        if options.absent or options.long or has_gaps(matrix.values):
+            _require_computed(path, title)
     except ValueError as error:
         raise ValueError(f"sheet {title!r}: {error}") from None
     return replace(matrix, notes=(f"sheet {title!r}", *matrix.notes))
+
+
+def _require_computed(path: Path, title: str) -> None:
+    """A formula that was saved without its value reads as an empty cell, but is no gap."""
+    from openpyxl import load_workbook
+
+    def cells(data_only: bool) -> Iterator[Any]:
+        with closing(load_workbook(path, read_only=True, data_only=data_only)) as book:
+            book[title].reset_dimensions()
+            yield from chain.from_iterable(book[title].iter_rows())
+
+    formulas = {cell.coordinate for cell in cells(False) if cell.data_type == "f"}
+    for cell in cells(True) if formulas else ():
+        place = getattr(cell, "coordinate", None)
+        if cell.value is None and cell.data_type == "n" and place in formulas:
+            raise ValueError(f"the formula in {place} has no value; open the file and save it")
 
 
 def _lines(sheet: Any) -> list[Line]:
