@@ -9,13 +9,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.table import Line
 from benchmarks.timing import race
 from tests.core import reference
+from tests.support.built_in import cell_of, matrices, replay
 from trifact.paper.alternating import alternate
 from trifact.paper.correlation_graph import correlation_graph
 from trifact.paper.fista import fista_code
 from trifact.paper.spectral import spectral_atoms
 from trifact.paper.starts import random_atoms
-from trifact.study.cells import Cell
-from trifact.study.trials import matrices, replay
 
 SAMPLED_EDGES = 10_000
 
@@ -23,7 +22,7 @@ SAMPLED_EDGES = 10_000
 def measure() -> Iterator[Line]:
     for s in (2, 3):
         yield _algorithm_3(s)
-    Y, start = matrices(Cell.of("recovery", 0, {}), 0)["Y_U"], random_atoms(0, 50, 50)
+    Y, start = matrices(cell_of("recovery", 0, {}), 0)["Y_U"], random_atoms(0, 50, 50)
     timed = race(
         {
             "ours": lambda: alternate(Y, start, lambda D: fista_code(Y, D, 3), 1),
@@ -41,7 +40,7 @@ def measure() -> Iterator[Line]:
 
 def _algorithm_3(s: int) -> Line:
     """The literal loop takes minutes, so its time on a random sample of edges is scaled up."""
-    cell = Cell.of(
+    cell = cell_of(
         "spectral", 0, {"n": 3000, "m": 4000, "s": s, "amp_max": 1.1, "perturbation": 0.001}
     )
     Y, rho = matrices(cell, 0)["Y_V"], replay(cell, 0)[0]["rho_b"]

@@ -9,17 +9,16 @@ import numpy as np
 
 from benchmarks.serving import TINY, finish, seconds, warm_server
 from benchmarks.table import Line
-from tests.support.bench import bench_on
+from tests.support.bench import anywhere, bench_on
+from tests.support.built_in import cell_of, run_trials
 from tests.support.postgres import Postgres
-from trifact.study.cells import Cell
-from trifact.study.trials import run_trials
 
 TRIALS = 1_000_000
 
 
 def _per_trial(url: str) -> float:
     """The scheduler's own code, with every check on, fed results that cost nothing to make."""
-    ready = run_trials(Cell.of("bounds", 0, {}), 0, 5000)
+    ready = run_trials(cell_of("bounds", 0, {}), 0, 5000)
     with bench_on(url) as bench:
         experiment = bench.client.submit({"trials": TRIALS})
 
@@ -27,13 +26,11 @@ def _per_trial(url: str) -> float:
             bench.recorder.read_requests()
             while bench.backlog.has_work:
                 for _ in range(40):  # half a second of results, as a busy scheduler commits them
-                    if batch := bench.backlog.next_batch(2**40, Counter()):
+                    if batch := bench.backlog.next_batch(anywhere, Counter()):
                         (piece,) = batch.pieces
                         values = np.array(ready.values[: batch.trials])
-                        bench.backlog.learn_speed(batch, [3e-4 * batch.trials])
-                        bench.backlog.receive(
-                            piece, replace(ready, start=piece.start, values=values)
-                        )
+                        block = replace(ready, start=piece.start, values=values)
+                        bench.backlog.receive(batch, [(block, 3e-4 * batch.trials)])
                 bench.recorder.commit()
 
         taken = seconds(feed)

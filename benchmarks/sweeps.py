@@ -12,10 +12,10 @@ from typing import Any
 
 from benchmarks.serving import TINY, finish, seconds, warm_server
 from benchmarks.table import Line
+from tests.support.built_in import run_trials
+from trifact.kinds.built_in import BUILT_IN
 from trifact.study.cells import Cell
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import parse_spec
-from trifact.study.trials import run_trials
 from trifact_service import Client
 from trifact_worker.isolation import FOR_TRIALS
 
@@ -39,7 +39,7 @@ def _share(cells: list[Cell], start: int, stop: int) -> None:
 
 def _bare(pool: ProcessPoolExecutor, spec: dict[str, Any]) -> float:
     cells, trials = (
-        [planned.cell for planned in plan_experiment(parse_spec(spec)).cells],
+        [planned.cell for planned in plan_experiment(spec, BUILT_IN).cells],
         spec["trials"],
     )
     shares = [
@@ -64,7 +64,7 @@ def measure() -> Iterator[Line]:
         accepted = seconds(
             lambda: client.submit(SWEEPS["10,000 cells of 5 trials"] | {"seed": 1}).cancel()
         )
-        planned = seconds(lambda: plan_experiment(parse_spec(SWEEPS["10,000 cells of 5 trials"])))
+        planned = seconds(lambda: plan_experiment(SWEEPS["10,000 cells of 5 trials"], BUILT_IN))
         yield Line("accept 10,000 cells", accepted, "expanding the spec", planned, is_floor=True)
 
         quiet = seconds(lambda: finish(client, LONG_SWEEP | {"seed": 2}))

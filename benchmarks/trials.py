@@ -12,11 +12,9 @@ from benchmarks import plain_numpy
 from benchmarks.table import Line
 from benchmarks.timing import race
 from tests.core import reference
-from trifact.checks.catalogue import CATALOGUE
+from tests.support.built_in import cell_of, columns_of, numbers, select_checks
 from trifact.inference.tally import tally
 from trifact.study.cells import Cell
-from trifact.study.parameters import as_numbers
-from trifact.study.trials import run_trials
 
 OTHER_SETTINGS: list[dict[str, int]] = [
     {"n": 100, "m": 100, "k": 5},
@@ -34,11 +32,11 @@ OTHER_SETTINGS: list[dict[str, int]] = [
 
 
 def ours(cell: Cell, count: int) -> Callable[[], Any]:
-    checks, numbers = (
-        list(CATALOGUE["bounds"].values()),
-        as_numbers("bounds", cell.parameters | {"delta": 0.1}),
+    checks, at = (
+        select_checks("bounds", None),
+        numbers(cell),
     )
-    return lambda: tally(checks, [(numbers, run_trials(cell, 0, count).columns())])
+    return lambda: tally(checks, [(at, columns_of(cell, count))])
 
 
 def theirs(statistics: Callable[..., Any], cell: Cell, count: int) -> Callable[[], Any]:
@@ -50,7 +48,7 @@ def theirs(statistics: Callable[..., Any], cell: Cell, count: int) -> Callable[[
 
 
 def measure() -> Iterator[Line]:
-    cell, rng = Cell.of("bounds", 0, {}), np.random.default_rng(0)
+    cell, rng = cell_of("bounds", 0, {}), np.random.default_rng(0)
     inputs = (*plain_numpy.draw(rng, cell.parameters), plain_numpy.sample(rng, cell.parameters))
     plain, literal = plain_numpy.statistics(*inputs), reference.statistics(*inputs)
     np.testing.assert_allclose([plain[name] for name in literal], list(literal.values()), atol=1e-9)
@@ -64,7 +62,7 @@ def measure() -> Iterator[Line]:
         yield Line("trial at §6.2", timed["ours"].seconds / 1000, name, timed[name].seconds / count)
 
     for setting in OTHER_SETTINGS:
-        cell = Cell.of("bounds", 0, setting)
+        cell = cell_of("bounds", 0, setting)
         count = max(1, min(int(0.2 / cell.rough_seconds), 1000))
         timed = race(
             {"ours": ours(cell, count), "plain": theirs(plain_numpy.statistics, cell, count)}, 3
@@ -91,7 +89,7 @@ def measure() -> Iterator[Line]:
         timed["plain"].seconds,
     )
 
-    sizes = {n: ours(Cell.of("bounds", 0, {"n": n, "m": n}), 1) for n in (10**6, 10**7)}
+    sizes = {n: ours(cell_of("bounds", 0, {"n": n, "m": n}), 1) for n in (10**6, 10**7)}
     timed = race({str(n): call for n, call in sizes.items()}, 3)
     yield Line(
         "trial, n=m=10⁷",
@@ -112,8 +110,8 @@ def measure() -> Iterator[Line]:
 
 def _peak_megabytes(n: int) -> float:
     code = (
-        "from trifact.study.cells import Cell; from trifact.study.trials import run_trials;"
-        f"assert not run_trials(Cell.of('bounds', 0, dict(n={n}, m={n})), 0, 1).errors;"
+        "from tests.support.built_in import cell_of, run_trials;"
+        f"assert not run_trials(cell_of('bounds', 0, dict(n={n}, m={n})), 0, 1).errors;"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     return int(subprocess.check_output([sys.executable, "-c", code])) / 1024

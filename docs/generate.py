@@ -4,8 +4,8 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from trifact.study.parameters import KINDS, PARAMETERS, SHORTHANDS
-from trifact_service.common.formatting import HIGH_RATES
+from trifact.kinds.built_in import BUILT_IN
+from trifact.kinds.shared import HIGH_RATES
 from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
 
 DOCS = Path(__file__).parent
@@ -13,7 +13,7 @@ DOCS = Path(__file__).parent
 _INTRODUCTION = f"""\
 # The bounds
 
-<!-- Written by `make docs` from core/trifact/bounds. Edit the declarations there. -->
+<!-- Written by `make docs` from core/trifact/kinds. Edit the declarations there. -->
 
 Each formula is typeset from the text that is evaluated. {HIGH_RATES}
 
@@ -35,7 +35,7 @@ def _cell(latex: str) -> str:
 def bounds_page() -> str:
     page = _INTRODUCTION
     for kind, entries in groupby(
-        filter(is_representative, describe_checks()), lambda entry: entry["kind"]
+        filter(is_representative, describe_checks(BUILT_IN)), lambda entry: entry["kind"]
     ):
         page += f"\n## Kind `{kind}`\n"
         for entry in entries:
@@ -52,7 +52,7 @@ def bounds_page() -> str:
                 page += (
                     f"\nPrinted probability of failure: {_cell(entry['failure_probability'])}.\n"
                 )
-    names = [entry for entry in describe_names() if not entry["name"].endswith("_b")]
+    names = [entry for entry in describe_names(BUILT_IN) if not entry["name"].endswith("_b")]
     page += (
         "\n## Statistics\n\nEach trial stores those of its kind. "
         "A name in `_a` has a twin in `_b`.\n"
@@ -76,9 +76,11 @@ def spec_page() -> str:
     table = (
         "| parameter | group | default | meaning | allowed | kinds |\n|---|---|---|---|---|---|\n"
     )
-    for name, p in PARAMETERS.items():
-        if name[:-2] not in SHORTHANDS:
-            kinds = "all" if p.kinds == KINDS else ", ".join(p.kinds)
+    sides = {side for p in BUILT_IN.parameters.values() for side in p.sets}
+    for name, p in BUILT_IN.parameters.items():
+        if name not in sides:
+            having = [kind.name for kind in BUILT_IN.kinds.values() if name in kind.parameters]
+            kinds = "all" if len(having) == len(BUILT_IN.kinds) else ", ".join(having)
             default = "unset" if p.default is None else p.default
             table += f"| `{name}` | {p.group} | {default} | {p.meaning} | {p.allowed} | {kinds} |\n"
     text = (DOCS / "spec.md").read_text(encoding="utf-8")

@@ -1,24 +1,49 @@
 """The mathematics of sparse tri-factorisation, R = A S Bᵀ."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trifact.fitting.estimator import SparseTriFactorization
     from trifact.kinds.bounds.own_factors import check_bounds
+    from trifact.model.trial import Trial
+    from trifact.plugins.decorators import kind, solver, statistic
+    from trifact.plugins.sampling import sample
     from trifact.study.spec import Spec
 
-__all__ = ["SparseTriFactorization", "Spec", "check_bounds"]
+__all__ = [
+    "SparseTriFactorization",
+    "Spec",
+    "Trial",
+    "check_bounds",
+    "kind",
+    "sample",
+    "solver",
+    "statistic",
+]
 
 # Loaded on first use, so that the command line and the client start without Numba.
 _HOMES = {
     "SparseTriFactorization": "fitting.estimator",
     "Spec": "study.spec",
+    "Trial": "model.trial",
     "check_bounds": "kinds.bounds.own_factors",
-}
+    "sample": "plugins.sampling",
+} | dict.fromkeys(("kind", "solver", "statistic"), "plugins.decorators")
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'trifact' has no attribute {name!r}")
     return getattr(import_module(f"trifact.{_HOMES[name]}"), name)
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "solver":  # importing the folder of that name must not hide the decorator
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

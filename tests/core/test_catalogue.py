@@ -5,35 +5,28 @@ import pytest
 from scipy import stats
 
 from tests.core.literal_bounds import transcribe
-from trifact.checks.catalogue import CATALOGUE
-from trifact.checks.check import Scope
-from trifact.checks.selection import names_in, select_checks
-from trifact.checks.statistics import ANY_STATISTIC, STATISTICS
+from tests.support.built_in import KINDS, cell_of, columns_of, numbers, select_checks
 from trifact.inference.tally import rate_rows, tally
-from trifact.study.cells import Cell
-from trifact.study.parameters import as_numbers
-from trifact.study.trials import run_trials
 
-CHECKS = {id: check for checks in CATALOGUE.values() for id, check in checks.items()}
+CHECKS = {id: check for kind in KINDS.values() for id, check in kind.checks.items()}
 
 
 @cache
 def trials(kind, count, **setting):
-    cell = Cell.of(kind, 0, setting)
-    return cell, run_trials(cell, 0, count).columns()
+    cell = cell_of(kind, 0, setting)
+    return cell, columns_of(cell, count)
 
 
 def rate(check, count, kind="bounds", at=(), **setting):
     cell, columns = trials(kind, count, **setting)
-    numbers = as_numbers(kind, cell.parameters | {"delta": 0.1} | dict(at))
-    counts = tally(select_checks(kind, [check]), [(numbers, columns)])[0]
+    counts = tally(select_checks(kind, [check]), [(numbers(cell, at), columns)])[0]
     return rate_rows(counts, [count], ["clopper-pearson"])[0]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_formula_equals_a_second_transcription(seed):
     rng = np.random.default_rng(seed)
-    values = {name: rng.uniform(0.5, 2) for name in ANY_STATISTIC}
+    values = {name: rng.uniform(0.5, 2) for kind in KINDS.values() for name in kind.statistics}
     values |= {
         "n": 700.0,
         "m": 1100.0,
@@ -60,7 +53,7 @@ def test_every_formula_equals_a_second_transcription(seed):
         name: rng.uniform(0.01, 0.2) for name in ("delta", "delta_x", "delta_y", "delta_n", "eta")
     }
     constants, bounds = transcribe(values)
-    scope = Scope(values)
+    scope = KINDS["bounds"].vocabulary.scope(values)
     for name, value in constants.items():
         assert scope[name] == pytest.approx(value, rel=1e-12, abs=0), name
     assert bounds.keys() == {id for id in CHECKS if not id.startswith("recovery.")}
@@ -71,12 +64,11 @@ def test_every_formula_equals_a_second_transcription(seed):
             assert claim.at_most == (relation == "<"), id
 
 
-@pytest.mark.parametrize("kind", CATALOGUE)
+@pytest.mark.parametrize("kind", KINDS)
 def test_checks_use_only_what_their_kind_stores(kind):
-    for check in CATALOGUE[kind].values():
-        assert check.statistics <= STATISTICS[kind].keys()
+    for check in KINDS[kind].checks.values():
         for claim in check.claims + check.guards + check.premises:
-            assert claim.observed.names | claim.bound.names <= names_in(kind)
+            assert claim.observed.names | claim.bound.names <= KINDS[kind].vocabulary.names
 
 
 SECTION_6_1, SECTION_6_2, SECTION_6_3 = {"n": 5000, "k": 10}, {}, {"m": 500}
@@ -181,13 +173,13 @@ def test_rounding_is_not_a_violation():
 def test_errors_and_nan_are_counted_apart():
     cell, columns = trials("bounds", 20)
     columns = {name: column.copy() for name, column in columns.items()}
-    columns["failed"][0], columns["d_coherence_a"][1], columns["coherence_s"][2] = (
+    columns["bounds failed"][0], columns["d_coherence_a"][1], columns["coherence_s"][2] = (
         True,
         np.nan,
         np.nan,
     )
     checks = select_checks("bounds", ["lemma15.a", "lemma9.lower.a", "l_s >= sqrt(-u_s)"])
-    counts = tally(checks, [(as_numbers("bounds", cell.parameters | {"delta": 0.1}), columns)])[0]
+    counts = tally(checks, [(numbers(cell), columns)])[0]
     assert counts[:, :3].tolist() == [[0, 0, 3], [19, 0, 1], [0, 19, 1]]
 
 
@@ -196,7 +188,7 @@ def test_cells_counted_together_count_as_they_do_alone():
     for count, setting in ((20, {}), (30, {"rank": 5}), (20, {"s_a": 2, "s_b": 10})):
         cell, columns = trials("bounds", count, **setting)
         for point in ({"delta": 0.05}, {"delta": 0.2}, {"delta": 0.2, "delta_x": 0.01}):
-            groups.append((as_numbers("bounds", cell.parameters | point), columns))
+            groups.append((numbers(cell, point), columns))
     np.testing.assert_array_equal(
         tally(checks, groups), [tally(checks, [group])[0] for group in groups]
     )

@@ -5,22 +5,20 @@ import pytest
 from scipy import sparse
 
 import trifact
-from trifact.checks.selection import select_checks
+from tests.support.built_in import cell_of, columns_of, matrices, select_checks
 from trifact.common.errors import InputError
 from trifact.kinds.bounds import one_trial, own_factors
-from trifact.study.cells import Cell
-from trifact.study.trials import matrices, run_trials
 
 
 class TestCheckBounds:
     @pytest.fixture
     def factors(self):
-        found = matrices(Cell.of("bounds", 0, {}), 0)
+        found = matrices(cell_of("bounds", 0, {}), 0)
         return found["A"], found["S"], found["B"]
 
     def test_it_agrees_with_the_trial_that_drew_the_matrices(self, factors):
         results = trifact.check_bounds(*factors, amplitude=(1, 1.5), delta=0.1)
-        columns = run_trials(Cell.of("bounds", 0, {}), 0, 1).columns()
+        columns = columns_of(cell_of("bounds", 0, {}), 1)
         assert list(results) == [check.id for check in select_checks("bounds", None)]
         assert not any(result.unmet_assumptions for result in results.values())
         assert results["lemma15.b"].observed == pytest.approx(columns["d_coherence_b"][0])
@@ -90,7 +88,7 @@ def test_an_angle_bound_is_not_vacuous_for_a_mean_count_below_one():
 
 
 def test_one_signed_values_and_favoured_columns_are_named_on_their_own_side():
-    found = matrices(Cell.of("bounds", 0, {"k": 6, "s": 2}), 0)
+    found = matrices(cell_of("bounds", 0, {"k": 6, "s": 2}), 0)
     A, B = np.abs(found["A"]), found["B"]
     B[:400] = [1, -1, 0, 0, 0, 0]
     results = trifact.check_bounds(A, found["S"], B, checks=["lemma9.both", "l_s >= 0"])

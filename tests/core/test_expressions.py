@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trifact.checks.check import Scope
+from tests.support.built_in import KINDS, scope_of, select_checks, select_one
 from trifact.checks.latex import formula_latex
-from trifact.checks.selection import select_checks, select_one
 from trifact.common.errors import InputError
 
 
@@ -27,7 +26,7 @@ def test_a_full_id_selects_itself_and_a_prefix_whole_segments():
 
 
 def test_arithmetic_follows_the_usual_rules():
-    value = Scope(n=3.0, k=2.0).evaluate(
+    value = scope_of(n=3.0, k=2.0).evaluate(
         "-n**2 + max(1, k, 0.5) / 4 * abs(1 - n) - log(exp(sqrt(k)))"
     )
     assert value == pytest.approx(-9 + 1 - math.sqrt(2))
@@ -39,7 +38,7 @@ def test_the_statistic_is_the_observed_side_however_it_is_written():
 
 
 def test_an_infinite_side_has_a_verdict_and_nan_has_none():
-    scope = Scope(u_s=np.array([1.0, 1, 0]), l_s=np.array([1.0, 0, 0]), failed=np.zeros(3, bool))
+    scope = scope_of(u_s=np.array([1.0, 1, 0]), l_s=np.array([1.0, 0, 0]))
     for text in ("u_s / l_s <= 5", "2 * u_s >= u_s / l_s"):
         verdicts = select_one("bounds", text).verdicts(scope)
         assert verdicts.violations.tolist() == [False, True, False]
@@ -47,7 +46,7 @@ def test_an_infinite_side_has_a_verdict_and_nan_has_none():
 
 
 def test_a_huge_power_takes_no_time():
-    scope = Scope(l_s=np.ones(2), failed=np.zeros(2, dtype=bool))
+    scope = scope_of(l_s=np.ones(2))
     assert select_one("bounds", "l_s <= 9**9**9**9").verdicts(scope).conditions_met.all()
 
 
@@ -86,11 +85,11 @@ def test_any_text_is_either_a_working_check_or_refused(pieces):
         check = select_one("bounds", "l_s <= " + "".join(pieces))
     except InputError:
         return
-    assert check.verdicts(
-        Scope(l_s=np.ones(3), failed=np.zeros(3, dtype=bool))
-    ).violations.shape == (3,)
+    assert check.verdicts(scope_of(l_s=np.ones(3))).violations.shape == (3,)
 
 
 def test_typesetting_keeps_the_brackets_that_matter():
     expected = r"\frac{{\left(n - \left(m - 1\right)\right)}^{2}}{k}\, \sqrt{\Delta}"
-    assert formula_latex("(n - (m - 1))**2 / k * sqrt(delta)") == expected
+    assert (
+        formula_latex("(n - (m - 1))**2 / k * sqrt(delta)", KINDS["bounds"].vocabulary) == expected
+    )

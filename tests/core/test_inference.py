@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from trifact.checks.check import Scope, Verdicts
-from trifact.checks.selection import select_one
+from tests.support.built_in import scope_of, select_one
+from trifact.checks.check import Verdicts
 from trifact.inference.closeness import tightness
 from trifact.inference.delta import smallest_delta
 from trifact.inference.intervals import clopper_pearson, confidence_sequence
@@ -76,7 +76,7 @@ def test_the_stopping_index_does_not_depend_on_batches(rule, batch):
 
 
 def search(inequality, values, share):
-    check, columns = select_one("bounds", inequality), {"l_s": values, "failed": values < 0}
+    check, columns = select_one("bounds", inequality), {"l_s": values, "bounds failed": values < 0}
 
     def counts_at(deltas):
         return tally([check], [({"delta": delta}, columns) for delta in deltas])[:, 0]
@@ -106,7 +106,7 @@ def test_the_smallest_delta_of_a_check_that_holds_only_in_a_window():
 
 
 def test_tightness_finds_the_ratios_and_the_closest_trial():
-    scope = Scope(l_s=np.array([3, 1.5, np.nan, 8]), failed=np.zeros(4, dtype=bool))
+    scope = scope_of(l_s=np.array([3, 1.5, np.nan, 8]))
     lower = tightness(select_one("bounds", "l_s >= 1"), scope)
     assert (lower["direction"], lower["ratio"]["median"]) == ("at_least", 3)
     assert lower["closest"] == {"index": 1, "observed": 1.5, "bound": 1}
@@ -115,6 +115,6 @@ def test_tightness_finds_the_ratios_and_the_closest_trial():
 
 
 def test_tightness_keeps_infinite_ratios_and_has_none_against_a_negative_bound():
-    scope = Scope(l_s=np.array([0.0, 0, 2]), failed=np.zeros(3, dtype=bool))
+    scope = scope_of(l_s=np.array([0.0, 0, 2]))
     assert tightness(select_one("bounds", "1 <= l_s <= 10"), scope)["ratio"]["median"] == np.inf
     assert tightness(select_one("bounds", "l_s >= -1"), scope)["ratio"]["median"] is None

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trifact.model.generator import Generator, StreamedRows
+import trifact
+from tests.support.built_in import cell_of, columns_of, matrices, run_trials
+from trifact.model.generator import StreamedRows
 from trifact.model.latent import haar_frame
 from trifact.model.streams import distinct_pairs, normal, sample
-from trifact.study.cells import Cell
-from trifact.study.trials import matrices, run_trials
 
 
 def draw(index=0, kind="bounds", seed=0, **given):
-    found = matrices(Cell.of(kind, seed, given), index)
+    found = matrices(cell_of(kind, seed, given), index)
     return found["A"], found["S"], found["B"]
 
 
@@ -102,7 +102,7 @@ def test_the_draws_are_those_of_splitmix64_on_every_machine():
 
 def test_stored_trials_keep_their_meaning():
     """If this fails, users' stored trials no longer replay: raise ENGINE_VERSION."""
-    block = run_trials(Cell.of("bounds", 0, {}), 0, 1).columns()
+    block = columns_of(cell_of("bounds", 0, {}), 1)
     found = [
         block[name][0] for name in ("l_s", "sigma_min_a", "d_coherence_b", "y_submatrix_norm_a")
     ]
@@ -111,7 +111,7 @@ def test_stored_trials_keep_their_meaning():
 
 
 def test_a_large_matrix_is_streamed_in_blocks():
-    instance = Generator(0, Cell.of("bounds", 0, {"n": 400_000, "k": 4}).parameters).draw(0)
+    instance = trifact.sample(n=400_000, k=4)
     blocks = [block.dense for block in instance.a.blocks()]
     assert len(blocks) == 3
     np.testing.assert_array_equal(np.vstack(blocks), instance.a.dense)
@@ -119,6 +119,6 @@ def test_a_large_matrix_is_streamed_in_blocks():
 
 @pytest.mark.parametrize("kind", ["bounds", "recovery", "spectral"])
 def test_batches_do_not_change_a_bit(kind):
-    cell = Cell.of(kind, 1, {"n": 120, "m": 100, "k": 8, "s": 2})
+    cell = cell_of(kind, 1, {"n": 120, "m": 100, "k": 8, "s": 2})
     pieces = [run_trials(cell, *ends).values for ends in ((0, 1), (1, 4), (4, 6))]
     np.testing.assert_array_equal(np.vstack(pieces), run_trials(cell, 0, 6).values)

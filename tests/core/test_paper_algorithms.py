@@ -5,7 +5,8 @@ import pytest
 from numpy.linalg import norm
 
 from tests.core import reference
-from trifact.kinds.recovery import methods
+from tests.support.built_in import KINDS, cell_of, matrices, replay, run_trials
+from trifact.kinds.recovery import auto
 from trifact.paper.alignment import Alignment
 from trifact.paper.alternating import alternate
 from trifact.paper.correlation_graph import correlation_graph
@@ -14,21 +15,19 @@ from trifact.paper.lasso import constrained_lasso
 from trifact.paper.spectral import spectral_atoms, threshold_from_data
 from trifact.paper.starts import random_atoms
 from trifact.solver.linear import unit_rows
-from trifact.study.cells import Cell
-from trifact.study.trials import matrices, replay, run_trials
 
 SMALL = {"n": 260, "m": 240, "k": 10, "s": 2}
 
 
 def columns(kind, count, **setting):
-    block = run_trials(Cell.of(kind, 0, setting), 0, count)
+    block = run_trials(cell_of(kind, 0, setting), 0, count)
     assert not block.errors
-    return block.columns()
+    return block.columns(KINDS[kind].measures[kind])
 
 
 @pytest.mark.parametrize("rank", [None, 7])
 def test_algorithm_2_equals_its_literal_loop(rank):
-    Y = matrices(Cell.of("recovery", 0, SMALL | {"rank": rank}), 0)["Y_U"]
+    Y = matrices(cell_of("recovery", 0, SMALL | {"rank": rank}), 0)["Y_U"]
     start = random_atoms(1, 10, Y.shape[1])
     ours = alternate(Y, start, lambda D: fista_code(Y, D, 2), 3)
     for found, literal in zip(ours, reference.algorithm_2(Y, start, 2, 3), strict=True):
@@ -68,7 +67,7 @@ def test_the_constrained_lasso_copes_with_repeated_atoms_and_no_feasible_point()
     ],
 )
 def test_algorithm_3_gives_the_atoms_of_its_literal_loop(setting, xi, rho_p):
-    Y = matrices(Cell.of("spectral", 0, {"n": 250, "m": 2000, "perturbation": 0.001} | setting), 0)[
+    Y = matrices(cell_of("spectral", 0, {"n": 250, "m": 2000, "perturbation": 0.001} | setting), 0)[
         "Y_U"
     ]
     rho = threshold_from_data(Y, setting["k"], setting["s"])
@@ -99,7 +98,7 @@ def test_alignment_is_the_best_of_all_orders_and_signs():
 
 @pytest.mark.parametrize("setting", [{"method": "paper", "iterations": 2}, {"noise": 0.2}])
 def test_recovery_errors_follow_their_definitions(setting):
-    cell = Cell.of("recovery", 0, SMALL | setting)
+    cell = cell_of("recovery", 0, SMALL | setting)
     found, details = replay(cell, 0)
     a = matrices(cell, 0) | details
     clean = a["A"] @ a["S"] @ a["B"].T
@@ -123,7 +122,7 @@ def test_recovery_errors_follow_their_definitions(setting):
 
 
 def test_the_papers_method_converges_in_about_eight_iterations_and_collapses_when_dense():
-    cell = Cell.of("recovery", 0, {"method": "paper", "iterations": 12})
+    cell = cell_of("recovery", 0, {"method": "paper", "iterations": 12})
     curves = [replay(cell, index)[1]["curve_d_error_mean_a"] for index in range(7)]
     assert 6 <= np.argmax(np.median(curves, axis=0) < 0.01) + 1 <= 11
     assert columns("recovery", 1, method="paper", s=15, iterations=60)["d_error_mean_a"] > 0.7
@@ -138,7 +137,7 @@ def test_theorem_19s_method_reaches_the_truth_and_stores_its_thresholds():
     assert not found["wrong_supports_b"].any()
 
 
-@pytest.mark.parametrize("method", methods.METHODS)
+@pytest.mark.parametrize("method", KINDS["recovery"].parameters["method"].choices)
 @pytest.mark.parametrize(
     "setting",
     [
@@ -158,10 +157,18 @@ def test_awkward_settings_are_outcomes_and_not_errors(method, setting):
     ).all()
 
 
-def test_a_solver_that_breaks_down_has_failed_to_recover(monkeypatch):
-    def broken(*_):
-        raise np.linalg.LinAlgError
+@pytest.mark.parametrize("bug", [np.linalg.LinAlgError, ZeroDivisionError, FloatingPointError])
+def test_a_solver_that_breaks_down_is_an_error_and_not_a_failed_recovery(monkeypatch, bug):
+    def broken(*_, **__):
+        raise bug("a bug")
 
-    monkeypatch.setitem(methods.METHODS, "auto", broken)
-    found = columns("recovery", 1, **SMALL)
-    assert (found["wrong_supports_a"], found["residual"]) == (260, pytest.approx(1))
+    monkeypatch.setattr(auto, "fit_matrix", broken)
+    block = run_trials(cell_of("recovery", 0, SMALL), 0, 1)
+    assert (block.errors, np.isnan(block.values).all()) == ({0: f"{bug.__name__}: a bug"}, True)
+
+
+def test_an_estimate_that_is_not_finite_is_an_error(monkeypatch):
+    monkeypatch.setattr("trifact.kinds.recovery.algorithm2.fista_code", lambda Y, *_: Y * np.inf)
+    monkeypatch.setattr("trifact.paper.alternating.least_squares", lambda X, Y: np.eye(10))
+    block = run_trials(cell_of("recovery", 0, SMALL | {"method": "paper"}), 0, 1)
+    assert "holds NaN or infinity" in block.errors[0]

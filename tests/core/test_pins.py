@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trifact.study.cells import Cell
-from trifact.study.trials import replay
+from tests.support.built_in import cell_of, replay
 
 PINS = json.loads(Path(__file__).with_name("pins.json").read_text())
 
 
 @pytest.mark.parametrize("pin", PINS, ids=lambda pin: f"{pin['kind']} {pin['key'][:6]}")
 def test_keys_and_statistics_stay_where_they_were(pin):
-    cell = Cell.of(pin["kind"], pin["seed"], pin["parameters"])
+    cell = cell_of(pin["kind"], pin["seed"], pin["parameters"])
     found = {name: value for name, value in replay(cell, 3)[0].items() if not np.isnan(value)}
     # FISTA runs in single precision, which processors round differently.
     tolerance = 1e-4 if pin["parameters"].get("method") == "paper" else 1e-9

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from scipy import integrate
 
-from trifact.checks.check import Check, Scope
-from trifact.checks.selection import select_checks, select_one
+from tests.support.built_in import (
+    cell_of,
+    columns_of,
+    numbers,
+    scope_of,
+    select_checks,
+    select_one,
+)
+from trifact.checks.check import Check
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
 from trifact.inference.promises import (
     Evidence,
@@ -14,9 +21,6 @@ from trifact.inference.promises import (
     promise_up_to,
     rate_limits,
 )
-from trifact.study.cells import Cell
-from trifact.study.parameters import as_numbers
-from trifact.study.trials import run_trials
 
 
 def failing(formula):
@@ -24,7 +28,7 @@ def failing(formula):
 
 
 def test_the_largest_constant_solves_the_printed_probability():
-    scope = Scope(n=5000.0, k=10.0, delta=0.1, amp_min_a=1.0, amp_max_a=1.5)
+    scope = scope_of(n=5000.0, k=10.0, delta=0.1, amp_min_a=1.0, amp_max_a=1.5)
     check, exponent = select_one("bounds", "lemma9.both.a"), 0.01 * (4.75 / 3) * 5000 / (10 * 2.25)
     assert constant_at(check, scope, 0.008) == pytest.approx(np.log(10 / 0.008) / exponent)
     assert constant_at(check, scope, 0) is None
@@ -41,7 +45,7 @@ def test_the_largest_constant_solves_the_printed_probability():
 )
 def test_promises_at_a_given_constant(low, high, constant, promise):
     check = failing("10 * exp(-C) + 0.1")  # 0.283 at C = 4
-    assert promise_at(check, Scope(), Evidence(low, high, 0), constant) == promise
+    assert promise_at(check, scope_of(), Evidence(low, high, 0), constant) == promise
 
 
 @pytest.mark.parametrize(
@@ -57,11 +61,11 @@ def test_promises_at_a_given_constant(low, high, constant, promise):
     ],
 )
 def test_promises_where_the_constant_is_only_limited(formula, evidence, limit, promise):
-    assert promise_up_to(failing(formula), Scope(), Evidence(*evidence), limit) == promise
+    assert promise_up_to(failing(formula), scope_of(), Evidence(*evidence), limit) == promise
 
 
 def test_one_latent_matrix_with_an_empty_promise_does_not_hide_the_others():
-    assert printed_failure(failing("u_s"), Scope(u_s=np.array([0.2, 50, np.nan])), 1) == 0.6
+    assert printed_failure(failing("u_s"), scope_of(u_s=np.array([0.2, 50, np.nan])), 1) == 0.6
 
 
 def test_errors_count_against_either_verdict():
@@ -102,7 +106,7 @@ def test_lemma_14s_probabilities_follow_its_proof(side):
     ):
         tail = np.exp(-(0.09**2) / 2 / (rows * share * fourth * weight**2 + reach * 0.09 / 3))
         found = printed_failure(
-            select_one("bounds", f"lemma14.both.{side}{twin}"), Scope(values), 90
+            select_one("bounds", f"lemma14.both.{side}{twin}"), scope_of(**values), 90
         )
         assert found == pytest.approx(20 * np.exp(-90 * exponent) + 2 * columns * tail, rel=1e-9)
         assert tail > 1e-8
@@ -111,15 +115,15 @@ def test_lemma_14s_probabilities_follow_its_proof(side):
 @pytest.mark.parametrize("setting", [{"n": 150, "m": 3000}, {"n": 3000, "m": 150}, {"rank": 2}])
 def test_no_other_probability_misses_a_way_to_fail(setting):
     """Where f is only the chance that Lemma 9 fails, a sound proof leaves no other violation."""
-    cell = Cell.of("bounds", 0, {"n": 900, "m": 900, "k": 4, "s": 2} | setting)
-    columns = run_trials(cell, 0, 400).columns()
+    cell = cell_of("bounds", 0, {"n": 900, "m": 900, "k": 4, "s": 2} | setting)
+    columns = columns_of(cell, 400)
     checks = {check.id: check for check in select_checks("bounds", None) if check.failure}
     for id, check in checks.items():
         if f"{id}.corrected" in checks or id.startswith("lemma14"):
             continue
         inside = 0
         for delta in (0.05, 0.1, 0.2):
-            scope = Scope(as_numbers("bounds", cell.parameters | {"delta": delta}) | columns)
+            scope = scope_of(**numbers(cell, {"delta": delta}) | columns)
             verdicts = given_source(check).verdicts(scope)
             assert not verdicts.violations_in_conditions.any(), id
             inside += verdicts.conditions_met.sum()

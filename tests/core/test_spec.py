@@ -3,14 +3,14 @@ import re
 import pytest
 
 from trifact.common.errors import InputError
+from trifact.kinds.built_in import BUILT_IN
 from trifact.study.documents import read_document
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import parse_spec
 
 
 def plan(text, is_json=False):
     content = text if isinstance(text, bytes) else text.encode()
-    return plan_experiment(parse_spec(read_document(content, is_json=is_json)))
+    return plan_experiment(read_document(content, is_json=is_json), BUILT_IN)
 
 
 def keys(text):
@@ -94,7 +94,9 @@ def test_a_parameter_without_effect_is_reported_and_labels_no_row():
 def test_the_spec_with_its_defaults_means_the_same(text):
     filled = plan(text).spec
     assert filled.parameters["n"] == 1500
-    assert [planned.cell.key for planned in plan_experiment(filled).cells] == keys(text)
+    assert [
+        planned.cell.key for planned in plan_experiment(filled.model_dump(), BUILT_IN).cells
+    ] == keys(text)
 
 
 def test_what_decides_a_stop_is_reported():

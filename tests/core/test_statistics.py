@@ -4,10 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.core import reference
-from trifact.checks.statistics import STATISTICS
+from tests.support.built_in import cell_of, matrices, replay
 from trifact.model.spectra import gram_spectra
-from trifact.study.cells import Cell
-from trifact.study.trials import matrices, replay
 
 SETTINGS = {
     "section 6.2": {"n": 1500, "m": 1200, "k": 50},
@@ -33,7 +31,7 @@ def assert_matches_the_dense_route(cell, index):
     found, details = replay(cell, index)
     arrays = matrices(cell, index)
     literal = reference.statistics(arrays["A"], arrays["S"], arrays["B"], details)
-    assert literal.keys() == STATISTICS["bounds"].keys()
+    assert literal.keys() == found.keys()
     for name, value in literal.items():
         is_angle = "coherence" in name or "angle" in name
         scale = 1 if is_angle else literal[name.replace("_min", "_max")]
@@ -42,7 +40,7 @@ def assert_matches_the_dense_route(cell, index):
 
 @pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
 def test_every_statistic_matches_the_dense_route(setting):
-    cell = Cell.of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting)
+    cell = cell_of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting)
     for index in range(1 if cell.parameters["n"] > 400 else 4):
         assert_matches_the_dense_route(cell, index)
 
@@ -54,12 +52,12 @@ def test_any_small_setting_matches_the_dense_route(data):
     setting = {name: data.draw(st.integers(1, k)) for name in ("s_a", "s_b")}
     setting |= {name: data.draw(st.integers(1, 40)) for name in ("n", "m", "rows")}
     setting |= {"k": k, "rank": data.draw(st.none() | st.integers(1, k))}
-    assert_matches_the_dense_route(Cell.of("bounds", 1, setting), 0)
+    assert_matches_the_dense_route(cell_of("bounds", 1, setting), 0)
 
 
 @pytest.mark.parametrize("setting", [{}, {"rank": 4}, {"n": 6}])
 def test_the_auxiliary_matrices_are_those_of_definition_5(setting):
-    found = matrices(Cell.of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting), 0)
+    found = matrices(cell_of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting), 0)
     literal = reference.auxiliary(found["A"], found["S"], found["B"])
     signs = np.sign(np.sum(found["Y_U"] * literal.Y_U, axis=0))  # singular vectors have either
     for name in ("X_A", "X_B", "S_tilde", "Y_U", "Y_V", "D_A", "D_B"):

@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 
 from tests.support.processes import Running
 from tests.support.rows import TINY
+from trifact_service.results.view import Archive
 from trifact_service.runtime.app import create_app
 
 EXPERIMENTS = "/v1/experiments"
@@ -16,13 +17,17 @@ EXPERIMENTS = "/v1/experiments"
 
 @pytest.fixture
 def http(shared_bench):
-    return TestClient(create_app(shared_bench.database), "http://127.0.0.1:8000")
+    return TestClient(
+        create_app(Archive(shared_bench.database, shared_bench.installed)), "http://127.0.0.1:8000"
+    )
 
 
 @pytest.fixture
 def guarded(shared_bench):
     return TestClient(
-        create_app(shared_bench.database, "s3cret"), "http://lab.test", follow_redirects=False
+        create_app(Archive(shared_bench.database, shared_bench.installed), "s3cret"),
+        "http://lab.test",
+        follow_redirects=False,
     )
 
 

@@ -21,7 +21,7 @@ def texts(figure):
 
 def plots(bench, experiment, plot, filters=None, **options):
     """The axes of each panel, with what is drawn on them."""
-    view = Archive(bench.database).view(experiment.id, filters)
+    view = Archive(bench.database, bench.installed).view(experiment.id).where(**filters or {})
     figure = panels.compose(plot(view, FigureOptions(**options)), 7)
     return [part.axes[0] for part in figure.subfigs[1:]]
 

@@ -13,9 +13,9 @@ from tests.core.solver.planted import plant
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
 from trifact.fitting.reading import LabelledMatrix
+from trifact.kinds.built_in import BUILT_IN
 from trifact.study.documents import read_document
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import parse_spec
 from trifact_service.cli.fit.picture import draw
 from trifact_service.cli.fit.verb import fit
 
@@ -110,10 +110,12 @@ def test_a_label_is_neither_a_formula_nor_mathematics(table):
 def test_stability_is_reported_and_the_spec_is_ready_to_submit(name):
     result = run(f"noisy.csv -k 5 -s 2 --stability 2 --spec {name}")
     assert "5 of 5 components reach" in result.stdout
-    spec = parse_spec(read_document(Path(name).read_bytes(), is_json=name.endswith("json")))
+    spec = plan_experiment(
+        read_document(Path(name).read_bytes(), is_json=name.endswith("json")), BUILT_IN
+    ).spec
     assert spec.kind == "recovery"
     assert spec.parameters["noise"] == pytest.approx(0.1, rel=0.05)
-    assert len(plan_experiment(spec).cells) == 1
+    assert len(plan_experiment(spec.model_dump(), BUILT_IN).cells) == 1
 
 
 @pytest.mark.parametrize("size", [10, 600])

@@ -4,21 +4,31 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import inspect
 
 from tests.support.rows import TINY, assert_undisturbed
+from trifact.kinds.built_in import BUILT_IN
 from trifact_service import Conflict, InvalidRequest, NotFound
 from trifact_service.store import counters, intake
 from trifact_service.store.database import Database, parse_url
 from trifact_service.store.lease import Lease, LeaseLost
-from trifact_service.store.schema import metadata
+from trifact_service.store.schema import metadata, trial_table
 
 SPEC = {"trials": 150, "parameters": TINY | {"m": [40, 50], "delta": [0.05, 0.1]}}
 STOP = {"check": "lemma15.b", "delta": 0.05, "violations": 20}
 
 
 def test_the_migrations_build_the_declared_tables(bench):
+    def is_fixed(name, what, _):
+        return what != "table" or not name.endswith("_trials")
+
     with bench.database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        own = MigrationContext.configure(connection, opts={"include_name": is_fixed})
+        assert compare_metadata(own, metadata) == []
+        for kind in BUILT_IN.kinds.values():
+            table = trial_table(kind.measures[kind.name])
+            found = inspect(connection).get_columns(table.name)
+            assert [column["name"] for column in found] == [column.name for column in table.c]
 
 
 def test_a_newer_database_is_refused_untouched(bench, database_url):
@@ -183,11 +193,9 @@ def test_counting_that_is_cut_short_is_carried_on(bench, monkeypatch):
 
 def test_an_experiment_that_cannot_be_counted_fails_alone(bench):
     broken, other = bench.client.submit(SPEC), bench.client.submit(SPEC)
-    bench.sql(
-        f"""UPDATE experiment_cells SET points = '[{{}}]' WHERE experiment_id = '{broken.id}'"""
-    )
+    bench.sql(f"""UPDATE experiment_cells SET points = '[3]' WHERE experiment_id = '{broken.id}'""")
     bench.finish()
-    assert (broken.refresh().status, "KeyError" in broken.message) == ("failed", True)
+    assert (broken.refresh().status, "AttributeError" in broken.message) == ("failed", True)
     assert_undisturbed(other)
 
 
@@ -217,8 +225,7 @@ def test_an_older_engine_is_readable_but_never_run_or_pooled(bench):
 
 def test_counts_made_with_other_formulas_are_not_trusted(bench):
     experiment = bench.run(SPEC)
-    bench.sql("UPDATE experiments SET fingerprint = 'other'")
-    bench.sql("UPDATE experiment_cells SET counts = NULL")
+    bench.sql("UPDATE experiment_cells SET counts = NULL, fingerprint = 'other'")
     assert_undisturbed(experiment)
     experiment.extend(160)
     bench.finish()
@@ -238,7 +245,7 @@ def test_only_the_holder_of_the_lease_can_write(bench):
     assert rival.renew({}, acquire=True)
     assert not bench.lease.renew({})
     with pytest.raises(LeaseLost), bench.lease.writing() as connection:
-        intake.store(connection, {})
+        intake.count(connection, "any", {})
 
 
 def test_an_idempotency_key_gives_one_experiment(bench):

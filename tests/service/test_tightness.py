@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trifact.checks.selection import select_one
+from tests.support.built_in import select_one
+from trifact.kinds.paper_specs import SPECS
 from trifact_service.report.contents import WRONG_BOUNDS
-from trifact_service.report.paper_specs import SPECS
 from trifact_service.report.writer import _twin_rows
 from trifact_service.results.tightness import tightness_rows
 from trifact_service.results.view import Archive
@@ -50,7 +50,8 @@ def test_no_violation_keeps_no_promise_that_is_too_small_to_see(sweep):
 
 
 def test_a_probability_without_a_constant_is_judged_as_it_stands(shared_bench, sweep):
-    view = Archive(shared_bench.database).view(sweep.id, {"m": [40], "s": [2], "delta": [0.1]})
+    view = Archive(shared_bench.database, shared_bench.installed).view(sweep.id)
+    view = view.where(m=[40], s=[2], delta=[0.1])
     check = select_one("bounds", "lemma15.b")
     rate = sweep.violation_rates(check.id, m=40, s=2, delta=0.1)["rate"][0]
     for failure, promise in {1.5: "empty", 0.99: "kept", rate: "unknown", 1e-4: "broken"}.items():

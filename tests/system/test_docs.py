@@ -11,9 +11,9 @@ import pytest
 
 from docs.generate import PAGES
 from tests.support.processes import Running
+from trifact.kinds.built_in import BUILT_IN
 from trifact.study.documents import read_document
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import parse_spec
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,7 +42,7 @@ def test_examples_run_and_links_lead_somewhere(server, document):
         if elsewhere:
             assert (ROOT / elsewhere).exists()
         elif language == "yaml":
-            assert plan_experiment(parse_spec(read_document(code.encode(), is_json=False))).cells
+            assert plan_experiment(read_document(code.encode(), is_json=False), BUILT_IN).cells
         elif language in interpreters:
             command = [*interpreters[language], code]
             result = subprocess.run(
@@ -63,9 +63,7 @@ def test_examples_run_and_links_lead_somewhere(server, document):
     "example", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_example_specs_are_valid(example):
-    assert not plan_experiment(
-        parse_spec(read_document(example.read_bytes(), is_json=False))
-    ).ignored
+    assert not plan_experiment(read_document(example.read_bytes(), is_json=False), BUILT_IN).ignored
 
 
 @pytest.mark.parametrize("name", PAGES)

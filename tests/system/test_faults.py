@@ -77,7 +77,7 @@ def test_work_waits_for_a_usable_node_and_another_engine_is_refused_by_name(lab)
     eventually(lambda: "no usable Ray node" in (experiment.refresh().waiting or ""))
     with lab.start("join", "--cpus", 1, "--name", "old-box", env=sabotage(engine=0)):
         eventually(lambda: "old-box" in (experiment.refresh().waiting or ""))
-        assert "engine version 0, not 1" in experiment.waiting
+        assert "engine version 0+auto.2, not 1+auto.2" in experiment.waiting
         assert experiment.trials_done == 0
         lab.two_nodes()
         finishes_undisturbed(experiment)

@@ -5,24 +5,23 @@ import subprocess
 from contextlib import closing
 
 from tests.support.processes import TRIFACT
-from trifact.checks.catalogue import CATALOGUE
+from trifact.kinds.built_in import BUILT_IN
+from trifact.kinds.paper_specs import PRESETS, SPECS
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import parse_spec
 from trifact_service.report.contents import SECTIONS, WRONG_BOUNDS
-from trifact_service.report.paper_specs import PRESETS, SPECS
 
 
 def test_the_report_covers_every_figure_and_every_wrong_statement():
     assert [section.number for section in SECTIONS] == list(range(1, 12))
     assert all(
-        plan_experiment(parse_spec(spec)).ignored == [] for spec in [*SPECS.values(), *PRESETS]
+        plan_experiment(spec, BUILT_IN).ignored == [] for spec in [*SPECS.values(), *PRESETS]
     )
     assert {key for section in SECTIONS for key in section.specs} | {
         item.spec for item in WRONG_BOUNDS
     } == SPECS.keys()
     wrong = {
         id.partition(".")[0]
-        for checks in CATALOGUE.values()
+        for checks in (kind.checks for kind in BUILT_IN.kinds.values())
         for id in checks
         if id.endswith(".corrected")
     }

@@ -9,7 +9,7 @@ import ray
 from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from trifact_worker import tasks
+from trifact_worker import tasks, watchdog
 
 Task = Hashable
 # Ray reuses a worker only for tasks that ask for the same resources, so memory comes in steps.
@@ -31,6 +31,7 @@ class Failure:
     cause: str
     worker_died: bool = False
     raised: bool = False
+    is_out_of_memory: bool = False
 
 
 def live_nodes() -> list[Node]:
@@ -53,22 +54,28 @@ def usable_memory(node: Node) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _pinned(function: Any, node_id: str, memory: int) -> Any:
+def _pinned(function: Any, node_id: str, cpus: int, memory: int) -> Any:
     # Retries are the scheduler's job: it must know which node an attempt ran on.
     placement = NodeAffinitySchedulingStrategy(node_id, soft=False)
-    options: dict[str, Any] = {"num_cpus": 1, "memory": memory, "max_retries": 0}
+    options: dict[str, Any] = {"num_cpus": cpus, "memory": memory, "max_retries": 0}
     options |= {"scheduling_strategy": placement, "enable_task_events": False}
     return ray.remote(**options)(function)
 
 
 def submit_probe(node: Node) -> Task:
-    task: Task = _pinned(tasks.engine_version, node.id, _MEMORY_STEP).remote()
+    """Takes no CPU, so that it is answered however busy the node is."""
+    task: Task = _pinned(tasks.engine_version, node.id, 0, 0).remote()
     return task
 
 
-def submit_batch(node: Node, ranges: Sequence[tasks.Range], memory: int) -> Task:
+def submit_autopsy(node: Node, note: str) -> Task:
+    task: Task = _pinned(watchdog.read_note, node.id, 0, 0).remote(note)
+    return task
+
+
+def submit_batch(node: Node, note: str, ranges: Sequence[tasks.Range], memory: int) -> Task:
     declared = -(-memory // _MEMORY_STEP) * _MEMORY_STEP
-    task: Task = _pinned(tasks.run_batch, node.id, declared).remote(ranges)
+    task: Task = _pinned(tasks.run_batch, node.id, 1, declared).remote(note, ranges)
     return task
 
 
@@ -86,7 +93,8 @@ def finished(waiting: list[Any], timeout: float) -> Iterator[tuple[Task, Any]]:
         except exceptions.RayTaskError as error:
             result = Failure(repr(error.cause)[-200:], raised=True)
         except exceptions.OutOfMemoryError:
-            result = Failure("its worker was killed for lack of memory", worker_died=True)
+            cause = "its worker was killed for lack of memory"
+            result = Failure(cause, worker_died=True, is_out_of_memory=True)
         except exceptions.WorkerCrashedError:
             result = Failure("its worker process died", worker_died=True)
         except exceptions.RayError as error:

@@ -27,6 +27,11 @@ FOR_TRIALS = {
 }
 
 
+def without_secrets() -> dict[str, str]:
+    """The environment for a process that runs trials."""
+    return {key: value for key, value in os.environ.items() if not key.startswith("TRIFACT_")}
+
+
 def split_address(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or not 1024 <= int(port) <= 65535:
@@ -57,7 +62,7 @@ def isolated(folder: Path, own_ip: str, token: str | None) -> Iterator[None]:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     home = Path.home()
     os.environ.setdefault("XDG_CACHE_HOME", str(home / ".cache"))  # Numba's cache must outlive it
-    os.environ["HOME"] = str(folder)
+    os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)  # what workers leave is swept with it
     try:
         from ray._private import services
 

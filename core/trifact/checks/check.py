@@ -1,7 +1,7 @@
 """A check: inequalities over a trial's statistics, and the verdict that they give."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
@@ -9,40 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trifact.checks.expressions import Comparison, Expression, parse_expression, parse_inequality
-from trifact.checks.statistics import ANY_STATISTIC
+from trifact.checks.vocabulary import NO_NAMES, Scope, Statistic, Vocabulary, failed
 from trifact.common.arrays import Flags, Floats
-from trifact.model.constants import CONSTANTS
 
 # Raise this when the rules below change a verdict, so that stored counts are built again.
-VERDICT_RULES = 1
+VERDICT_RULES = 2
 RELATIVE_TOLERANCE = 1e-9
 _ROUNDING = 1e-12
-FAILED = "failed"  # the column that marks trials which raised
-
-
-class Scope(dict[Any, Any]):
-    """Parameters and columns of statistics by name. Constants are derived when first asked for."""
-
-    def __missing__(self, name: str) -> Any:
-        self[name] = value = self.evaluate(CONSTANTS[name].formula)
-        return value
-
-    def evaluate(self, formula: str) -> Any:
-        if (formula,) not in self:
-            with np.errstate(all="ignore"):
-                self[formula,] = parse_expression(formula).evaluate(self)
-        return self[formula,]
-
-
-def statistics_behind(names: Iterable[str]) -> frozenset[str]:
-    """The statistics that these names are, or are derived from."""
-    found: set[str] = set()
-    for name in names:
-        if name in CONSTANTS:
-            found |= statistics_behind(parse_expression(CONSTANTS[name].formula).names)
-        elif name in ANY_STATISTIC:
-            found.add(name)
-    return frozenset(found)
 
 
 class Outcome(NamedTuple):
@@ -59,33 +32,38 @@ class Claim:
     observed: Expression
     bound: Expression
     at_most: bool
+    vocabulary: Vocabulary
 
     @classmethod
-    def of(cls, comparison: Comparison) -> "Claim":
+    def of(cls, comparison: Comparison, vocabulary: Vocabulary) -> "Claim":
         """The observed side is the one that looks more like a measurement, or else the left."""
+        statistics = vocabulary.statistics.keys()
 
         def likeness(side: Expression) -> tuple[bool, bool, bool]:
-            derived = side.bare_name in CONSTANTS
-            plain = side.bare_name is not None and not derived
-            return side.bare_name in ANY_STATISTIC, plain, bool(side.names & ANY_STATISTIC.keys())
+            plain = side.bare_name is not None and side.bare_name not in vocabulary.constants
+            return side.bare_name in statistics, plain, bool(side.names & statistics)
 
         left, right = comparison.left, comparison.right
         if likeness(right) > likeness(left):
-            return cls(right, left, not comparison.at_most)
-        return cls(left, right, comparison.at_most)
+            return cls(right, left, not comparison.at_most, vocabulary)
+        return cls(left, right, comparison.at_most, vocabulary)
 
     @cached_property
     def statistics(self) -> frozenset[str]:
-        return statistics_behind(self.observed.names | self.bound.names)
+        """Those on its two sides."""
+        return self.vocabulary.statistics_behind(self.observed.names | self.bound.names)
 
     @cached_property
-    def _measured(self) -> list[str]:
-        return sorted(self.observed.names & ANY_STATISTIC.keys())
+    def _measured(self) -> list[Statistic]:
+        declared = self.vocabulary.statistics
+        return [declared[name] for name in sorted(self.observed.names & declared.keys())]
 
     @cached_property
-    def floor_statistics(self) -> frozenset[str]:
-        floors = filter(None, (ANY_STATISTIC[name].floor for name in self._measured))
-        return statistics_behind(name for text in floors for name in parse_expression(text).names)
+    def names(self) -> frozenset[str]:
+        """All that it reads, for its floor and its limits too."""
+        formulas = (text for s in self._measured for text in (s.floor, s.least, s.greatest) if text)
+        further = (parse_expression(formula).names for formula in formulas)
+        return self.vocabulary.behind(self.observed.names.union(self.bound.names, *further))
 
     def outcome(self, scope: Scope) -> Outcome:
         if self not in scope:  # `both` checks and corrected twins share their claims
@@ -101,19 +79,18 @@ class Claim:
     def _floor(self, scope: Scope, observed: Floats) -> Any:
         """How far the rounding of its statistics can move the observed side."""
         total = 0.0
-        for name in self._measured:
-            formula = ANY_STATISTIC[name].floor
-            floor = scope.evaluate(formula) if formula else 0.0
+        for statistic in self._measured:
+            name, floor = statistic.name, scope.evaluate(statistic.floor or "0")
             if self.observed.bare_name:
                 return floor
-            nudged = Scope({other: scope[other] for other in self.observed.names})
+            nudged = {other: scope[other] for other in self.observed.names}
             nudged[name] = scope[name] * (1 + _ROUNDING) + floor
             total += np.nan_to_num(np.abs(self.observed.evaluate(nudged) - observed), posinf=0)
         return total
 
     def vacuous(self, scope: Scope) -> Any:
         """Whether the bound lies beyond every value that the statistic can take."""
-        statistic = ANY_STATISTIC.get(self.observed.bare_name or "")
+        statistic = self.vocabulary.statistics.get(self.observed.bare_name or "")
         extreme = statistic and (statistic.greatest if self.at_most else statistic.least)
         if not extreme:
             return np.False_
@@ -121,13 +98,9 @@ class Claim:
         return bound >= limit if self.at_most else bound <= limit
 
 
-@lru_cache(maxsize=1024)
-def _claims(text: str) -> tuple[Claim, ...]:
-    return tuple(map(Claim.of, parse_inequality(text)))
-
-
-def _all_claims(texts: str) -> tuple[Claim, ...]:
-    return tuple(claim for text in texts.split("; ") if text for claim in _claims(text))
+@lru_cache(maxsize=4096)
+def _claims(text: str, vocabulary: Vocabulary) -> tuple[Claim, ...]:
+    return tuple(Claim.of(comparison, vocabulary) for comparison in parse_inequality(text))
 
 
 class Verdicts(NamedTuple):
@@ -160,34 +133,57 @@ class Check:
     conditions: str = ""
     failure: str = ""
     note: str = ""
+    is_default: bool = True  # or else it runs only when a spec names it
+    vocabulary: Vocabulary = field(default=NO_NAMES, compare=False, repr=False)  # its kind's
     constant_from: str = ""
     rests_on: str = ""
     assumes: tuple[int, ...] = ()
 
     @cached_property
     def claims(self) -> tuple[Claim, ...]:
-        return _all_claims(self.claim)
+        return self.claims_in(self.claim)
 
     @cached_property
     def guards(self) -> tuple[Claim, ...]:
-        return _all_claims(self.defined)
+        return self.claims_in(self.defined)
 
     @cached_property
     def premises(self) -> tuple[Claim, ...]:
-        return _all_claims(self.conditions)
+        return self.claims_in(self.conditions)
+
+    def claims_in(self, texts: str) -> tuple[Claim, ...]:
+        parts = filter(None, texts.split("; "))
+        return tuple(claim for text in parts for claim in _claims(text, self.vocabulary))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Every statistic, constant and parameter that a verdict reads."""
+        claims = self.claims + self.guards + self.premises
+        return frozenset().union(*(claim.names for claim in claims))
 
     @cached_property
     def statistics(self) -> frozenset[str]:
-        """Every column that a verdict reads."""
-        claims = self.claims + self.guards + self.premises
-        return frozenset().union(*(claim.statistics | claim.floor_statistics for claim in claims))
+        return frozenset(self.names & self.vocabulary.statistics.keys())
+
+    @cached_property
+    def _failures(self) -> frozenset[str]:
+        """An error row counts against only the checks that read its measure."""
+        declared = self.vocabulary.statistics
+        return frozenset(failed(declared[name].measure) for name in self.statistics)
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        return self.statistics | self._failures
+
+    def scope(self, *values: Mapping[str, Any]) -> Scope:
+        return self.vocabulary.scope(*values)
 
     @np.errstate(all="ignore")
     def verdicts(self, scope: Scope) -> Verdicts:
         outcomes = [claim.outcome(scope) for claim in self.claims]
         defined = _hold(self.guards, scope)
         has_value = _every(outcome.has_value for outcome in outcomes)
-        errors = scope[FAILED]
+        errors = reduce(or_, (scope.get(name, np.False_) for name in self._failures))
         if not (has_value & defined).all():
             errors = errors | _missing(self.guards, scope) | defined & _missing(self.claims, scope)
         judged = ~errors & defined & has_value
@@ -226,4 +222,4 @@ def _hold(claims: Iterable[Claim], scope: Scope) -> Any:
 
 def _missing(claims: Iterable[Claim], values: Mapping[str, Any]) -> Any:
     names = {name for claim in claims for name in claim.statistics}
-    return ~_every(np.isfinite(values[name]) for name in names)
+    return reduce(or_, (np.isnan(values[name]) for name in names), np.False_)

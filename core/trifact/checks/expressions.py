@@ -154,13 +154,23 @@ def parse_expression(text: str) -> Expression:
     return reader.expression(reader.tree())
 
 
+def parse_formula(text: str, known: Collection[str]) -> Expression:
+    """Read a user's arithmetic over the `known` names."""
+    reader = _reader_of("formula", text.strip(), known)
+    return reader.expression(reader.tree())
+
+
 def parse_inequality(text: str, known: Collection[str] | None = None) -> list[Comparison]:
     """Read `a <= b`, a chain such as `a <= b <= c`, or several of them joined by `and`."""
+    reader = _reader_of("inequality", text, known)
+    return reader.comparisons(reader.tree())
+
+
+def _reader_of(what: str, text: str, known: Collection[str] | None) -> _Reader:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"the inequality {shown(text)} is longer than {MAX_LENGTH} characters")
+        raise ValueError(f"the {what} {shown(text)} is longer than {MAX_LENGTH} characters")
     if not text.isprintable():
-        raise ValueError(f"the inequality {shown(text)} holds a character that cannot be printed")
+        raise ValueError(f"the {what} {shown(text)} holds a character that cannot be printed")
     if stray := re.search("[#;]", text):
         raise ExpressionError(f"{stray[0]} has no place here", text, stray.start())
-    reader = _Reader(text, known)
-    return reader.comparisons(reader.tree())
+    return _Reader(text, known)

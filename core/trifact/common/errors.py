@@ -25,5 +25,9 @@ def shown(value: object) -> str:
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is not among `valid`, and offer the nearest one that is."""
     by_lower_case = {choice.lower(): choice for choice in valid}
+    if isinstance(name, str) and by_lower_case.keys() >= {f"{name}_a", f"{name}_b"}:
+        return f"unknown {what} {shown(name)}; name a side: {name}_a or {name}_b"
+    if not by_lower_case:
+        return f"unknown {what} {shown(name)}; there is none"
     nearest = get_close_matches(shown(name).strip("'").lower(), by_lower_case, n=1, cutoff=0)[0]
     return f"unknown {what} {shown(name)}; the nearest is {by_lower_case[nearest]!r}"

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trifact.checks.check import Check, Scope
+from trifact.checks.check import Check
+from trifact.checks.vocabulary import Scope
 from trifact.inference.moments import quantiles
 
 
@@ -13,7 +14,8 @@ def tightness(check: Check, scope: Scope) -> dict[str, Any]:
     verdicts = check.verdicts(scope)
     judged = np.flatnonzero(~(verdicts.undefined | verdicts.errors))
     observed, bound, at_most, excess = (
-        np.broadcast_to(values, verdicts.errors.shape)[judged] for values in check.tightest(scope)
+        np.broadcast_to(values, verdicts.violations.shape)[judged]
+        for values in check.tightest(scope)
     )
     directions = {claim.at_most for claim in check.claims}
     with np.errstate(all="ignore"):

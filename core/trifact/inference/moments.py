@@ -18,16 +18,22 @@ def quantiles(
     if not len(values):
         return dict.fromkeys(QUANTILES)
     ordered = np.sort(values)  # faster than selecting nine ranks among unsorted values
-    return dict(zip(QUANTILES, np.quantile(ordered, _LEVELS, method=method).tolist(), strict=True))
+    with np.errstate(invalid="ignore"):
+        found = np.quantile(ordered, _LEVELS, method=method)
+    if np.isnan(found).any():  # nothing lies between a number and infinity
+        found = np.where(np.isnan(found), np.quantile(ordered, _LEVELS, method="nearest"), found)
+    return dict(zip(QUANTILES, found.tolist(), strict=True))
 
 
+@np.errstate(invalid="ignore")
 def summarise(column: Floats) -> dict[str, Any]:
     """Trials that did not measure the statistic are left out, and `count` says how many remain."""
-    values = column[np.isfinite(column)]
+    values = column[~np.isnan(column)]
     count = len(values)
     deviation = float(values.std(ddof=1)) if count > 1 else None
     return {
         "count": count,
+        "infinite": int(np.isinf(values).sum()),
         "mean": float(values.mean()) if count else None,
         "std": deviation,
         "standard_error": None if deviation is None else deviation / math.sqrt(count),

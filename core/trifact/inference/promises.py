@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from trifact.checks.check import Check, Scope, statistics_behind
+from trifact.checks.check import Check
 from trifact.checks.expressions import parse_expression
 from trifact.checks.families import joined
+from trifact.checks.vocabulary import Scope
 from trifact.common.arrays import Floats
 from trifact.inference.intervals import ALPHA, interval
 
@@ -50,7 +51,7 @@ def has_constant(check: Check) -> bool:
 
 
 def failure_statistics(check: Check) -> frozenset[str]:
-    return statistics_behind(parse_expression(check.failure or "0").names)
+    return check.vocabulary.statistics_behind(parse_expression(check.failure or "0").names)
 
 
 def given_source(check: Check) -> Check:

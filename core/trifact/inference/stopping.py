@@ -1,14 +1,21 @@
 """Where a stopping rule ends a cell. It depends on the order of the indices, never on batches."""
 
+from typing import Protocol
+
 import numpy as np
 
 from trifact.checks.check import Verdicts
 from trifact.inference.intervals import confidence_sequence, excludes
-from trifact.study.spec import Stop
+
+
+class Rule(Protocol):
+    violations: int | None
+    width: float | None
+    threshold: float | None
 
 
 def follow_rule(
-    rule: Stop, verdicts: Verdicts, violations: int, judged: int
+    rule: Rule, verdicts: Verdicts, violations: int, judged: int
 ) -> tuple[int, bool, int, int]:
     """Go through the next trials, given the counts so far.
 

@@ -6,29 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from trifact.checks.check import FAILED, VERDICT_RULES, Check, Scope, Verdicts
-from trifact.checks.statistics import ANY_STATISTIC
+from trifact.checks.check import VERDICT_RULES, Check, Verdicts
+from trifact.checks.vocabulary import Scope, Vocabulary
 from trifact.common.arrays import Integers
 from trifact.inference.intervals import interval
-from trifact.model.constants import CONSTANTS
 
-Columns = Mapping[str, Any]  # statistics by name, and FAILED
+Columns = Mapping[str, Any]  # statistics by name, and the marks of error rows
 Numbers = Mapping[str, float]
 
 COUNTS = Verdicts._fields
 VIOLATIONS, UNDEFINED, ERRORS = range(3)
 _TRIALS_PER_PASS = 2**15
-_SHARED_FORMULAS = repr(
-    [
-        [(constant.name, constant.formula) for constant in CONSTANTS.values()],
-        [(item.name, item.least, item.greatest, item.floor) for item in ANY_STATISTIC.values()],
-        VERDICT_RULES,
-    ]
-)
 
 
-def scope_of(numbers: Numbers, columns: Columns) -> Scope:
-    return Scope({**numbers, **columns})
+def length(columns: Columns) -> int:
+    return len(next(iter(columns.values())))
 
 
 def tally(checks: Sequence[Check], groups: Sequence[tuple[Numbers, Columns]]) -> Integers:
@@ -37,14 +29,14 @@ def tally(checks: Sequence[Check], groups: Sequence[tuple[Numbers, Columns]]) ->
     Small groups are judged together, so that ten thousand cells cost no more than one large one.
     """
     counts = np.zeros((len(groups), len(checks), len(COUNTS)), dtype=np.int64)
-    sizes = np.array([len(columns[FAILED]) for _, columns in groups])
-    names = {FAILED}.union(*(check.statistics for check in checks))
+    sizes = np.array([length(columns) for _, columns in groups])
+    names = set[str]().union(*(check.columns for check in checks))
     start = 0
     while start < len(groups):
         end = start + max(1, int(np.searchsorted(sizes[start:].cumsum(), _TRIALS_PER_PASS)))
         together = [numbers.keys() == groups[start][0].keys() for numbers, _ in groups[start:end]]
         end = start + [*together, False].index(False)
-        scope = _joint_scope(groups[start:end], sizes[start:end], names)
+        scope = _joint_scope(checks[0].vocabulary, groups[start:end], sizes[start:end], names)
         offsets = sizes[start:end].cumsum() - sizes[start:end]
         for position, check in enumerate(checks):
             for field, flags in enumerate(check.verdicts(scope)):
@@ -57,11 +49,14 @@ def tally(checks: Sequence[Check], groups: Sequence[tuple[Numbers, Columns]]) ->
 
 
 def _joint_scope(
-    groups: Sequence[tuple[Numbers, Columns]], sizes: Integers, names: set[str]
+    vocabulary: Vocabulary,
+    groups: Sequence[tuple[Numbers, Columns]],
+    sizes: Integers,
+    names: set[str],
 ) -> Scope:
     if len(groups) == 1:
-        return scope_of(*groups[0])
-    scope = Scope(
+        return vocabulary.scope(*groups[0])
+    scope = vocabulary.scope(
         {name: np.concatenate([columns[name] for _, columns in groups]) for name in names}
     )
     for name in groups[0][0]:
@@ -72,9 +67,16 @@ def _joint_scope(
 
 
 def fingerprint(checks: Sequence[Check]) -> str:
-    """Changes whenever stored counts for these checks might."""
-    formulas = [f"{check.id}|{check.claim}|{check.defined}|{check.conditions}" for check in checks]
-    return hashlib.sha256("\n".join([*formulas, _SHARED_FORMULAS]).encode()).hexdigest()[:16]
+    """Changes whenever stored counts for these checks might, and for nothing that they skip."""
+    content: list[Any] = [VERDICT_RULES]
+    for check in checks:
+        content += [check.id, check.claim, check.defined, check.conditions]
+    for name in sorted(set[str]().union(*(check.names for check in checks))):
+        if constant := checks[0].vocabulary.constants.get(name):
+            content += [name, constant.formula]
+        if statistic := checks[0].vocabulary.statistics.get(name):
+            content += [name, statistic.least, statistic.greatest, statistic.floor]
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
 def rate_rows(

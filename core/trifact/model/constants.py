@@ -1,16 +1,7 @@
 """Table 1, and the defaults that depend on other parameters."""
 
-from dataclasses import dataclass
-
 from trifact.checks.mirror import both_sides
-
-
-@dataclass(frozen=True)
-class Constant:
-    name: str
-    symbol: str
-    meaning: str
-    formula: str
+from trifact.checks.vocabulary import Constant
 
 
 def _theta(number: int, formula: str, sided: bool = True) -> Constant:
@@ -140,4 +131,4 @@ _SIDED = both_sides(
     ),
 )
 
-CONSTANTS = {constant.name: constant for constant in _DEFAULTS + _SHARED + _SIDED}
+CONSTANTS = (*_DEFAULTS, *_SHARED, *_SIDED)

@@ -10,7 +10,8 @@ import numpy as np
 from trifact.common.arrays import Floats, Integers
 from trifact.model.latent import low_rank, perturbed_orthogonal
 from trifact.model.sparse_rows import SparseRows
-from trifact.model.streams import fill_sparse_rows, stream_family, stream_key
+from trifact.model.streams import fill_sparse_rows
+from trifact.study.seeding import stream_family, stream_key
 
 _ENTRIES_PER_BLOCK = 2**19
 _LATENT_PARAMETERS = ("k", "perturbation", "rank")
@@ -64,20 +65,18 @@ class Instance:
 
 
 class Generator:
-    """The trials of one setting."""
+    """The factors of one setting, from the keys of a trial."""
 
     def __init__(self, seed: int, parameters: Mapping[str, Any]) -> None:
         self._parameters = parameters
-        self._family = stream_family(seed, *map(parameters.get, _FACTOR_PARAMETERS))
+        self.family = stream_family(seed, *map(parameters.get, _FACTOR_PARAMETERS))
         self._fixed_latent = None
         if "latent_seed" in parameters:
             identity = (parameters["latent_seed"], *map(parameters.get, _LATENT_PARAMETERS))
             self._fixed_latent = self._latent(partial(stream_key, stream_family(identity), index=0))
 
-    def draw(self, index: int) -> Instance:
-        key = partial(stream_key, self._family, index=index)
-        latent = self._latent(key) if self._fixed_latent is None else self._fixed_latent
-        return Instance(self._side(key, "a", "n"), latent, self._side(key, "b", "m"), key)
+    def latent(self, key: Keys) -> Floats:
+        return self._latent(key) if self._fixed_latent is None else self._fixed_latent
 
     def _latent(self, key: Keys) -> Floats:
         p, keys = self._parameters, (key("latent 0"), key("latent 1"))
@@ -85,8 +84,8 @@ class Generator:
             return low_rank(keys, p["k"], p["rank"])
         return perturbed_orthogonal(keys, p["k"], p["perturbation"])
 
-    def _side(self, key: Keys, side: str, size: str) -> Coefficients:
-        p = self._parameters
+    def side(self, key: Keys, side: str) -> Coefficients:
+        p, size = self._parameters, "n" if side == "a" else "m"
         amplitude = (p[f"amp_min_{side}"], p[f"amp_max_{side}"])
         rows = StreamedRows(key(side), p[size], p["k"], p[f"s_{side}"], amplitude)
         if rows.count * rows.s > _ENTRIES_PER_BLOCK:

@@ -4,8 +4,6 @@ A stream is SplitMix64: its i-th word is a hash of `key + i·γ`. Any row of a m
 be drawn on its own, which lets a trial with 10⁷ rows run in constant memory.
 """
 
-import hashlib
-import json
 import math
 
 import numpy as np
@@ -14,17 +12,6 @@ from numba import njit
 from trifact.common.arrays import Flags, Floats, Integers
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
-
-
-def stream_family(*identity: object) -> bytes:
-    """Digest the values that a family of streams depends on."""
-    return hashlib.sha256(json.dumps(identity).encode()).digest()
-
-
-def stream_key(family: bytes, purpose: str, index: int) -> int:
-    """The key of one trial's stream for one purpose, as a signed 64-bit integer."""
-    digest = hashlib.blake2b(f"{purpose}:{index}".encode(), key=family, digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
 
 
 @njit(cache=True)

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trifact.checks.check import Scope
-from trifact.model.auxiliary import Auxiliary, AuxiliarySide
+from trifact.checks.vocabulary import Scope
+from trifact.model.auxiliary import AuxiliarySide
+from trifact.model.constants import CONSTANTS
 from trifact.model.generator import Keys
-from trifact.study.parameters import as_numbers
+from trifact.model.trial import Trial
+
+_CONSTANTS = {constant.name: constant for constant in CONSTANTS}
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,13 @@ class SideProblem:
 
     def constant(self, name: str) -> float:
         """A sided constant of Table 1 at the solver's own Δ, never at a check's."""
-        scope = Scope(as_numbers("recovery", self.parameters), **self.latent_statistics)
+        scope = Scope(_CONSTANTS)
+        scope |= {**self.parameters, **self.latent_statistics}
         scope["delta"] = self.parameters["solver_delta"]
         return float(scope[f"{name}_{self.side}"])
 
 
-def side_problems(
-    auxiliary: Auxiliary, parameters: Mapping[str, Any], latent: Mapping[str, float], keys: Keys
-) -> tuple[SideProblem, SideProblem]:
-    return (
-        SideProblem(auxiliary.u, "a", "b", parameters, latent, keys),
-        SideProblem(auxiliary.v, "b", "a", parameters, latent, keys),
-    )
+def side_problems(trial: Trial, latent: Mapping[str, float]) -> tuple[SideProblem, SideProblem]:
+    shared = trial.parameters, latent, trial.key
+    u, v = trial.auxiliary.u, trial.auxiliary.v
+    return SideProblem(u, "a", "b", *shared), SideProblem(v, "b", "a", *shared)

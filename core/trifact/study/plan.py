@@ -1,18 +1,18 @@
 """Expand a spec into its cells, or say why it cannot be run."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 from trifact.checks.check import Check
-from trifact.checks.selection import select_checks, select_one
-from trifact.common.errors import InputError, shown
-from trifact.study.axes import MAX_POINTS, axis_values
+from trifact.common.errors import InputError, unknown
 from trifact.study.cells import Cell
-from trifact.study.parameters import EVALUATION, PARAMETERS, SHORTHANDS, Value
-from trifact.study.spec import Spec, Stop
+from trifact.study.kind import Kind
+from trifact.study.parts import Measure, Option
+from trifact.study.registry import Registry
+from trifact.study.selection import select_checks, select_one
+from trifact.study.spec import Spec, Stop, parse_spec
+from trifact.study.sweep import Sweep
 
 MAX_POINTS_PER_CELL = 1000
 MAX_TOTAL_TRIALS = 10**10
@@ -30,10 +30,16 @@ class PlannedCell:
 
 @dataclass(frozen=True)
 class Plan:
+    """`versions` are those of everything that the trials will run, by name."""
+
     spec: Spec
+    kind: Kind
     cells: list[PlannedCell]
     checks: list[Check]
+    measures: list[Measure]
+    versions: dict[str, str]
     swept: list[str]
+    derived: list[str]  # they vary because they follow what is swept
     ignored: list[str]
 
     @property
@@ -41,39 +47,40 @@ class Plan:
         return len(self.cells) * self.spec.trials
 
 
-def plan_experiment(spec: Spec) -> Plan:
+def plan_experiment(document: Any, registry: Registry) -> Plan:
     """The plan holds the spec with its defaults filled in."""
-    stop = spec.stop
-    if stop and stop.delta and "delta" not in spec.parameters:
-        spec = spec.model_copy(update={"parameters": spec.parameters | {"delta": stop.delta}})
-    axes = _axes(spec)
-    checks = select_checks(spec.kind, spec.checks)
-    cells: dict[str, PlannedCell] = {}
-    used: set[str] = set()
-    for combination in product(*axes):
-        given = {name: value for part in combination for name, value in part.items()}
-        cell = Cell.of(spec.kind, spec.seed, given)
-        points = cells.setdefault(cell.key, PlannedCell(cell, [])).points
-        if (point := _point(cell, given)) not in points:
-            points.append(point)
-            used.update(point)
-        if len(points) > MAX_POINTS_PER_CELL:
-            reason = f"more than {MAX_POINTS_PER_CELL:,} settings of the evaluation parameters"
-            raise InputError("parameters", f"{reason}; the curve against Δ needs no sweep")
-    planned = list(cells.values())
-    refuse_too_many_trials(len(planned), spec.trials)
-    swept = [name for axis in axes if len(axis) > 1 for name in axis[0] if name in used]
+    spec = parse_spec(document, registry.parameters)
+    kind, stop = registry.kind(spec.kind), spec.stop
+    if stop and stop.delta:
+        if "delta" not in kind.evaluation:
+            raise InputError("stop.delta", f"the kind {kind.name} has a delta of its own")
+        spec = spec.model_copy(update={"parameters": _with(spec.parameters, delta=stop.delta)})
+    sweep, others = Sweep(spec, kind, registry), registry.relatives(kind)
+    checks = select_checks(kind, spec.checks, others=others)
     if stop:  # what decides the stop is always reported
-        _check_stop(stop, planned)
-        checks = list(dict.fromkeys([*checks, select_one(spec.kind, stop.check, "stop.check")]))
-        for points in (cell.points for cell in planned):
-            if stop.delta and all(point["delta"] != stop.delta for point in points):
-                points.append(points[0] | {"delta": stop.delta})
-                swept += ["delta"] * ("delta" not in swept)
-    ignored = [
-        name for name, value in spec.parameters.items() if name not in used and value is not None
-    ]
-    return Plan(_with_defaults(spec, planned), planned, checks, swept, ignored)
+        decider = select_one(kind, stop.check, "stop.check", others)
+        checks += [decider] * all(check.id != decider.id for check in checks)
+    planned = _cells(spec, kind, sweep, checks)
+    refuse_too_many_trials(len(planned), spec.trials)
+    if stop:
+        _report_at_stop(stop, kind, planned)
+
+    points = [point for cell in planned for point in cell.points]
+    used = set().union(*points)
+    swept = [name for axis in sweep.axes if len(axis) > 1 for name in axis[0] if name in used]
+
+    def varies(name: str) -> bool:
+        return name not in swept and len({point.get(name) for point in points} - {None}) > 1
+
+    swept += ["delta"] * (bool(stop) and "delta" not in sweep.followers and varies("delta"))
+    derived = list(filter(varies, sweep.followers))
+    ignored = [name for name, v in spec.parameters.items() if name not in used and v is not None]
+    measures = _measures(spec, kind, checks)
+    options = {o for cell in planned for o in kind.chosen(kind.setting(cell.cell)).values()}
+    parts: list[Measure | Option] = [*measures, *sorted(options, key=lambda option: option.name)]
+    versions = {part.name: part.version for part in parts}
+    spec = _with_defaults(spec, kind, planned)
+    return Plan(spec, kind, planned, checks, measures, versions, swept, derived, ignored)
 
 
 def refuse_too_many_trials(cells: int, trials: int) -> None:
@@ -82,71 +89,77 @@ def refuse_too_many_trials(cells: int, trials: int) -> None:
         raise InputError("trials", reason)
 
 
-def _axes(spec: Spec) -> list[list[dict[str, Value]]]:
-    """One axis for each parameter, or for each group of paired ones."""
-    values = {name: axis_values(name, given) for name, given in spec.parameters.items()}
-    group_of: dict[str, tuple[str, ...]] = {}
-    for group in spec.paired:
-        for name in group:
-            if name not in values:
-                raise InputError("paired", f"{shown(name)} is not among the spec's parameters")
-            if name in group_of:
-                raise InputError("paired", f"{name} is paired twice")
-            group_of[name] = tuple(group)
-        if len({len(values[name]) for name in group}) > 1:
-            lengths = " and ".join(f"{name} has {len(values[name])}" for name in group)
-            raise InputError("paired", f"paired axes need as many values each, but {lengths}")
-    groups = dict.fromkeys(group_of.get(name, (name,)) for name in values)
-    if (size := math.prod(len(values[group[0]]) for group in groups)) > MAX_POINTS:
-        raise InputError("parameters", f"the axes make {size:,} cells; the limit is {MAX_POINTS:,}")
-    return [
-        [
-            dict(zip(group, row, strict=True))
-            for row in zip(*(values[n] for n in group), strict=True)
-        ]
-        for group in groups
-    ]
+def _with(values: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    return values | {name: value for name, value in defaults.items() if name not in values}
 
 
-def _point(cell: Cell, given: Mapping[str, Value]) -> Point:
-    """The parameters that label a row: the sizes, Δ, and whatever else the spec sets to effect."""
-    values = cell.parameters
-    point = {name: values[name] for name in ("n", "m", "k")}
-    if "s_a" in given or "s_b" in given:
-        point |= {"s_a": values["s_a"], "s_b": values["s_b"]}
-    else:
-        point["s"] = values["s_a"]
-    if "method" in values:
-        point["method"] = values["method"]
+def _cells(spec: Spec, kind: Kind, sweep: Sweep, checks: list[Check]) -> list[PlannedCell]:
+    shows_delta = "delta" in kind.labels or any("delta" in check.names for check in checks)
+    defaults = {"delta": kind.parameters["delta"].default} if shows_delta else {}
+    cells: dict[str, PlannedCell] = {}
+    for given in sweep:
+        cell = kind.cell(spec.seed, given)
+        points = cells.setdefault(cell.key, PlannedCell(cell, [])).points
+        if (point := _with(_point(kind, cell, given), **defaults)) not in points:
+            points.append(point)
+        if len(points) > MAX_POINTS_PER_CELL:
+            reason = f"more than {MAX_POINTS_PER_CELL:,} settings of the evaluation parameters"
+            raise InputError("parameters", f"{reason}; the curve against Δ needs no sweep")
+    return list(cells.values())
+
+
+def _point(kind: Kind, cell: Cell, given: Mapping[str, Any]) -> Point:
+    """The parameters that label a row: the kind's own labels, and what the spec sets to effect."""
+    values, point = kind.setting(cell), Point()
+    for label in kind.labels:
+        sides = kind.parameters[label].sets
+        if not given.keys().isdisjoint(sides):
+            point |= {side: values[side] for side in sides}
+        elif (name := sides[0] if sides else label) in values:
+            point[label] = values[name]
     for name, value in given.items():
-        if name in SHORTHANDS:
-            effective = not {f"{name}_a", f"{name}_b"} <= given.keys()
-        else:
-            effective = name in values or (
-                name in EVALUATION and cell.kind in PARAMETERS[name].kinds
-            )
-        if effective and value is not None:
-            point[name] = value
-    return point | {"delta": point.get("delta", PARAMETERS["delta"].default)}
+        if name in values:
+            point[name] = values[name]
+        elif value is not None and (parameter := kind.parameters.get(name)):
+            open_sides = (side in values and side not in given for side in parameter.sets)
+            if parameter.group == "evaluation" or any(open_sides):
+                point[name] = value
+    return point
 
 
-def _check_stop(stop: Stop, planned: list[PlannedCell]) -> None:
-    for name in EVALUATION:
+def _report_at_stop(stop: Stop, kind: Kind, planned: list[PlannedCell]) -> None:
+    for name in kind.evaluation:
         if any(len({point.get(name) for point in cell.points}) > 1 for cell in planned):
             if name != "delta":
                 raise InputError("stop", f"a rule needs one value of {name}, which the spec sweeps")
             if stop.delta is None:
                 raise InputError("stop.delta", "is needed, because the spec sweeps delta")
+    for points in (cell.points for cell in planned):
+        if stop.delta and all(point["delta"] != stop.delta for point in points):
+            points.append(points[0] | {"delta": stop.delta})
 
 
-def _with_defaults(spec: Spec, planned: list[PlannedCell]) -> Spec:
+def _measures(spec: Spec, kind: Kind, checks: list[Check]) -> list[Measure]:
+    for name in spec.statistics or ():
+        if name not in kind.statistics:
+            hint = ". A statistic of your own comes from --plugin"
+            raise InputError("statistics", unknown("statistic", name, kind.statistics) + hint)
+    read = (name for check in checks for name in check.statistics)
+    return kind.measures_for([*read, *(spec.statistics or ())])
+
+
+def _with_defaults(spec: Spec, kind: Kind, planned: list[PlannedCell]) -> Spec:
     """Add each default that is the same in every cell that uses it."""
     filled = dict(spec.parameters)
-    for name, parameter in PARAMETERS.items():
-        if name in filled or name[:-2] in SHORTHANDS:
+    sides = {side for parameter in kind.declared for side in parameter.sets}
+    for name, parameter in kind.parameters.items():
+        if name in filled or name in sides or parameter.implied:
             continue
-        if name in (*SHORTHANDS, "delta"):
-            if not {f"{name}_a", f"{name}_b"} <= filled.keys():
+        if parameter.sets:
+            if not filled.keys() >= set(parameter.sets):
+                filled[name] = parameter.default
+        elif name in kind.evaluation:
+            if name in planned[0].points[0]:
                 filled[name] = parameter.default
         elif len(found := {cell.cell.parameters.get(name) for cell in planned} - {None}) == 1:
             filled[name] = found.pop()

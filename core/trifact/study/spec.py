@@ -1,6 +1,7 @@
 """The shape of a spec. What its values mean together is checked when it is planned."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Container
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -9,13 +10,11 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    WithJsonSchema,
     model_validator,
 )
 
 from trifact.common.errors import InputError, shown, unknown
-from trifact.study.axes import axis_schema
-from trifact.study.parameters import MAX_SEED, PARAMETERS
+from trifact.study.parameters import MAX_SEED
 
 MAX_TRIALS = 10**9
 MAX_CHECKS = 200
@@ -34,11 +33,11 @@ def _storable(text: str) -> str:
 TrialCount = Annotated[int, Field(strict=True, ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
 _Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED), BeforeValidator(_whole)]
 _Share = Annotated[float, Field(strict=True, gt=0, lt=1)]
-_AXES = {
-    "type": "object",
-    "properties": {name: axis_schema(parameter) for name, parameter in PARAMETERS.items()},
-    "additionalProperties": False,
-}
+
+
+def _later(description: str) -> Any:
+    """A key that came after the first release. Unset, it leaves a spec's digest as it was."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Stop(BaseModel):
@@ -60,23 +59,57 @@ class Stop(BaseModel):
 
 
 class Spec(BaseModel):
-    """An experiment. In `parameters`, a list or a range is a sweep axis, and axes multiply."""
+    """An experiment, with the keys of a spec file as its arguments.
+
+    Parameters
+    ----------
+    name : str
+        A label, on one line.
+    kind : str
+        What a trial is: a built-in kind, or a plug-in's.
+    trials, seed : int
+        The trials of each cell, and the seed of their draws.
+    parameters : dict
+        A list or a range is a sweep axis, and axes multiply. A formula follows other parameters.
+    paired : list of list of str
+        Groups of axes that move together.
+    checks : list of str
+        Ids, prefixes or inequalities.
+    statistics : list of str
+        Statistics to measure though no check reads them.
+    stop : dict
+        A stopping rule.
+    time_limit : float
+        The seconds after which a trial is an error.
+
+    Examples
+    --------
+    >>> Spec(trials=1000, parameters={"n": [500, 1000], "m": "n"}).kind
+    'bounds'
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: Annotated[str, Field(strict=True, max_length=200), AfterValidator(_storable)] = ""
-    kind: Literal["bounds", "recovery", "spectral"] = "bounds"
+    kind: Annotated[str, Field(strict=True)] = "bounds"
     trials: TrialCount = Field(200, description="For each cell")
     seed: _Seed = 0
-    parameters: Annotated[dict[str, Any], WithJsonSchema(_AXES)] = Field(default_factory=dict)
+    parameters: dict[str, Any] = Field(default_factory=dict)
     paired: list[list[str]] = Field([], description="Groups of axes that move together")
     checks: Annotated[list[str], Field(min_length=1, max_length=MAX_CHECKS)] | None = Field(
         None, description="Ids, prefixes of whole segments, or inequalities; by default, all"
     )
     stop: Stop | None = None
+    statistics: Annotated[list[str], Field(max_length=MAX_CHECKS)] | None = _later(
+        "Measure these too, though no check reads them"
+    )
+    time_limit: Annotated[float, Field(strict=True, ge=0.1, le=1e7)] | None = _later(
+        "Seconds after which a trial is an error; by default, at least 60"
+    )
 
 
-def parse_spec(document: Any) -> Spec:
+def parse_spec(document: Any, parameters: Container[str] = ()) -> Spec:
+    """`parameters` are names to recognise, should they stand at the top level."""
     if not isinstance(document, dict):
         found = "is empty" if document is None else f"is {shown(document)}"
         raise InputError("spec", f"must be a mapping with keys such as `trials`, but {found}")
@@ -90,7 +123,7 @@ def parse_spec(document: Any) -> Spec:
     *parents, last = error["loc"] or ["spec"]
     if error["type"] == "extra_forbidden":
         reason = unknown("key", last, (Stop if parents else Spec).model_fields)
-        if not parents and last in PARAMETERS:
+        if not parents and last in parameters:
             reason = "belongs under `parameters`"
     else:
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")

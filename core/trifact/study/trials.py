@@ -1,75 +1,77 @@
 """Run trials. Each is a pure function of its cell and its index."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from trifact.checks.statistics import STATISTICS
-from trifact.model.auxiliary import Auxiliary
-from trifact.model.generator import Generator, Instance
 from trifact.study.cells import Cell
-from trifact.study.trial_block import ATTEMPTS, TrialBlock
+from trifact.study.kind import Kind
+from trifact.study.parts import CPU_SECONDS, Measure
+from trifact.study.trial_block import TrialBlock
+from trifact.study.users_code import cause_of
 
-Measure = Callable[[Instance, Mapping[str, Any], dict[str, Any] | None], dict[str, float]]
-_MODULES = {"bounds": "gram_trial", "recovery": "scoring", "spectral": "atom_trial"}
+ATTEMPTS = 3  # a fault that may pass makes an error row when it has come this often
+_MAY_PASS = (MemoryError, OSError)
 
 
-@cache
-def _kind(kind: str) -> tuple[Measure, ThreadpoolController]:
-    # Imported when needed, so that a `bounds` worker never loads the solvers. The controller
-    # comes second, because it sees only the BLAS libraries that are already loaded.
-    return import_module(f"trifact.kinds.{kind}.{_MODULES[kind]}").measure, ThreadpoolController()
+@lru_cache(maxsize=64)
+def _loaded(kind: Kind, measure: Measure) -> tuple[Any, Any, ThreadpoolController]:
+    # The controller comes last, because it sees only the BLAS libraries that are already loaded.
+    return kind.draws.load(), measure.code.load(), ThreadpoolController()
 
 
 @contextmanager
-def _measuring(kind: str) -> Iterator[Measure]:
-    """One BLAS thread, since the number of threads changes the last bits of a product."""
-    measure, libraries = _kind(kind)
+def measuring(kind: Kind, measure: Measure, cell: Cell) -> Iterator[tuple[Any, Any]]:
+    """The cell's `draw(index)` and the measure's function.
+
+    They run on one BLAS thread, since the number of threads changes the last bits of a product.
+    """
+    draws, take, libraries = _loaded(kind, measure)
     with libraries.limit(limits=1):
-        yield measure
+        setting = kind.setting(cell)
+        yield draws(cell.seed, setting, kind.chosen(setting)).draw, take
 
 
-def run_trials(cell: Cell, start: int, stop: int) -> TrialBlock:
-    """Trials start..stop-1. One that keeps raising becomes an error, and the rest go on."""
-    names = list(STATISTICS[cell.kind])
-    values, errors = np.full((stop - start, len(names)), math.nan), {}
-    with _measuring(cell.kind) as measure:
-        generator = Generator(cell.seed, cell.parameters)
+def run_trials(
+    kind: Kind,
+    measure: Measure,
+    cell: Cell,
+    start: int,
+    stop: int,
+    *,
+    details: dict[str, Any] | None = None,
+    watch: Callable[[int | None], None] = lambda _: None,
+    until: float = math.inf,
+) -> TrialBlock:
+    """Trials start..stop-1. Whatever one raises is its error, and the rest go on.
+
+    `watch` is told each index as its trial begins, and None as it ends. The block ends early once
+    `time.monotonic()` has passed `until`, but holds at least one trial.
+    """
+    names = [*measure.statistics, CPU_SECONDS]
+    rows, errors = list[list[float]](), dict[int, str]()
+    with measuring(kind, measure, cell) as (draw, take):
         for index in range(start, stop):
-            for _ in range(ATTEMPTS):
+            for attempt in range(1, ATTEMPTS + 1):
                 try:
-                    found = measure(generator.draw(index), cell.parameters, None)
-                except OSError:
-                    raise  # a trial does no I/O, so this is the machine's fault
-                except Exception as error:
-                    cause = f"{type(error).__name__}: {error}"
-                else:
-                    values[index - start] = [found.get(name, math.nan) for name in names]
-                    break
-            else:
-                errors[index] = cause[:500]
-    values[np.isinf(values)] = math.nan
-    return TrialBlock(cell.kind, start, values, errors)
-
-
-def matrices(cell: Cell, index: int) -> dict[str, Any]:
-    """A, S, B and the auxiliary matrices of one trial."""
-    with _measuring(cell.kind):
-        instance = Generator(cell.seed, cell.parameters).draw(index)
-        A, S, B = instance.a.dense, instance.latent, instance.b.dense
-        return {"A": A, "S": S, "B": B} | Auxiliary.exact(A, S, B).matrices()
-
-
-def replay(cell: Cell, index: int) -> tuple[dict[str, float], dict[str, Any]]:
-    """One trial's statistics, and what is too large to store: estimates, curves, sampled pairs."""
-    details: dict[str, Any] = {}
-    with _measuring(cell.kind) as measure:
-        instance = Generator(cell.seed, cell.parameters).draw(index)
-        found = measure(instance, cell.parameters, details)
-    return {name: float(found.get(name, math.nan)) for name in STATISTICS[cell.kind]}, details
+                    watch(index)
+                    found = take(draw(index), details)
+                    watch(None)
+                except BaseException as error:
+                    watch(None)
+                    if isinstance(error, _MAY_PASS) and attempt < ATTEMPTS:
+                        continue
+                    found, errors[index] = {}, cause_of(error)
+                break
+            rows.append([found.get(name, math.nan) for name in names])
+            if time.monotonic() > until:
+                break
+    table = np.array(rows, dtype=float).reshape(-1, len(names))
+    seconds = table[:, -1].copy() if measure.timed else None
+    return TrialBlock(start, np.ascontiguousarray(table[:, :-1]), errors, seconds)

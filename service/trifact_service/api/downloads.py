@@ -7,11 +7,10 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from trifact.checks.selection import select_one
 from trifact.common.errors import InputError
 from trifact_service.api.models import Replayed
 from trifact_service.api.queries import FILTERS, CurrentArchive, WithChecks
-from trifact_service.figures import FigureName, FigureOptions
+from trifact_service.figures import FigureOptions
 from trifact_service.results.replay import replay_trial
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["files"])
@@ -67,10 +66,12 @@ def export(
             raise InputError(
                 "violated", "trials hold no verdicts; name the check to filter them by"
             )
-        violated = select_one(view.row.kind, query.violated, "violated") if query.violated else None
+        violated = view.check(query.violated, "violated") if query.violated else None
         content = file_formats.encode(*export.trial_tables(view, violated), query.format)
     elif query.violated:
         raise InputError("violated", "filters trials; choose rates with `check`")
+    elif not view.checks(query.check):
+        raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
     elif query.format == "latex":
         content = latex_table.latex_table(view, view.checks(query.check))
     else:
@@ -116,9 +117,12 @@ class FigureQuery(WithChecks, FigureOptions):
     openapi_extra=FILTERS,
 )
 def figure(
-    archive: CurrentArchive, id: str, name: FigureName, query: Annotated[FigureQuery, Query()]
+    archive: CurrentArchive, id: str, name: str, query: Annotated[FigureQuery, Query()]
 ) -> Response:
-    """Draw the experiment. The pages, the report and `trifact plot` all use this."""
+    """Draw `rates`, `heatmap`, `curve`, `bound`, `statistics`, `time`, or a figure of its kind.
+
+    The pages, the report and `trifact plot` all use this.
+    """
     from trifact_service.figures.render import render  # loads matplotlib
 
     content = render(name, query.view(archive, id), query, query.format, query.width)

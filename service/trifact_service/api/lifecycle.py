@@ -9,14 +9,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
+from trifact.plugins.registering import registry_with
+from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
 from trifact.study.documents import read_document
 from trifact.study.plan import plan_experiment
-from trifact.study.spec import Spec, parse_spec
+from trifact.study.spec import Spec
 from trifact_service.api.models import Experiment, Extension, Outline, Page
 from trifact_service.api.queries import CurrentArchive, Paging
 from trifact_service.common.problems import NotFound, Unavailable
-from trifact_service.store import requests
+from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
+from trifact_service.store.designs import declarations
 from trifact_service.store.lease import scheduler_report
 from trifact_service.store.schema import ACTIVE
 
@@ -60,16 +63,24 @@ def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experime
                 waiting=_why_waiting(report, row) if active else None,
                 trials_per_second=speed,
                 seconds_left=(row.trials_total - row.trials_done) / speed if speed else None,
-                versions={"trifact": row.version, "engine": row.engine},
+                **_provenance(row.version, row.engine, row.design),
             )
         )
     return described
 
 
+def _provenance(package: str, engine: int, design: dict[str, Any]) -> dict[str, Any]:
+    raised = {name: v for name, v in design["versions"].items() if v != FIRST_VERSION}
+    return {
+        "versions": raised | {"trifact": package, "engine": engine},
+        "plugins": [plugin["name"] for plugin in design["plugins"] if plugin["name"] in raised],
+    }
+
+
 def _why_waiting(report: dict[str, Any], row: requests.ExperimentRow) -> str | None:
     if row.revision <= (report.get("since") or 0):
         return "the scheduler of a `trifact run` serves only later requests; resume this one"
-    waiting: str | None = report["waiting"]
+    waiting: str | None = report["waiting"] or report.get("waiting_for", {}).get(row.id)
     return waiting
 
 
@@ -98,12 +109,21 @@ def submit(
 ) -> Experiment | Outline:
     """Submit a spec. The same `Idempotency-Key` with the same spec gives the same experiment."""
     is_json = "json" in request.headers.get("content-type", "")
-    plan = plan_experiment(parse_spec(read_document(body, is_json=is_json)))
+    plugins = archive.installed.current
+    if plugins:
+        with archive.database.reading() as connection:
+            plugins = generations.latest(connection, plugins)
+    plan = plan_experiment(read_document(body, is_json=is_json), registry_with(plugins))
     if validate_only:
         response.status_code = 200
         spec = plan.spec.model_dump(mode="json")
-        return Outline(**requests.outline(plan), trials_total=plan.trials_total, spec=spec)
-    row = requests.submit(archive.database, plan, idempotency_key or None)
+        return Outline(
+            **requests.outline(plan),
+            **_provenance(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
+            trials_total=plan.trials_total,
+            spec=spec,
+        )
+    row = requests.submit(archive.database, plan, plugins, idempotency_key or None)
     response.headers["Location"] = f"{router.prefix}/{row.id}"
     return describe(archive.database, row)[0]
 
@@ -159,13 +179,15 @@ def cancel(archive: CurrentArchive, id: str) -> Experiment:
 @router.post("/{id}/resume")
 def resume(archive: CurrentArchive, id: str) -> Experiment:
     """Carry on, and try any error rows again."""
-    return describe(archive.database, requests.resume(archive.database, id))[0]
+    return describe(archive.database, requests.resume(archive.database, archive.installed, id))[0]
 
 
 @router.post("/{id}/extend")
 def extend(archive: CurrentArchive, id: str, extension: Extension) -> Experiment:
     """Raise the number of trials in each cell to a new total, and carry on."""
-    return describe(archive.database, requests.resume(archive.database, id, extension.trials))[0]
+    return describe(
+        archive.database, requests.resume(archive.database, archive.installed, id, extension.trials)
+    )[0]
 
 
 @router.delete("/{id}", status_code=204)

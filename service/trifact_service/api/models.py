@@ -38,8 +38,13 @@ class Outline(BaseModel):
     trials_total: int
     checks: list[str]
     swept: list[str]
+    derived: list[str] = Field([], description="Parameters that vary because they follow others")
     ignored: list[str] = Field(description="Parameters in the spec that change no result")
     spec: dict[str, Any] = Field(description="With its defaults filled in")
+    versions: dict[str, str | int] = Field(
+        description="Of trifact, its engine, and each measure, solver or law past its first"
+    )
+    plugins: list[str] = Field(description="Those that its trials run")
 
 
 class _Identified(BaseModel):
@@ -56,7 +61,6 @@ class Experiment(Outline, _Identified):
     errors: int
     trials_per_second: float | None
     seconds_left: float | None
-    versions: dict[str, str | int]
     created_at: datetime
     finished_at: datetime | None
 
@@ -95,6 +99,7 @@ class Overview(BaseModel):
     check: str
     title: str
     note: str
+    remark: str = Field(description="What to bear in mind if the rate is high")
     points: int
     points_violated: int
     trials: int
@@ -116,6 +121,44 @@ class Trial(Located):
 class Summary(Located):
     trials: int
     statistics: dict[str, dict[str, int | float | None]]
+
+
+class Timing(Located):
+    cpu_seconds: dict[str, int | float | None]
+
+
+class ErrorRow(Located):
+    index: int
+    measure: str
+    cause: str
+
+
+class Comparison(BaseModel):
+    """Two cells that differ in `by`. The counts are of trials in which the check is violated."""
+
+    parameters: Parameters
+    check: str
+    by: str
+    first: Any
+    second: Any
+    first_cell: int
+    second_cell: int
+    same_draws: bool = Field(description="Whether a trial has the same matrices in both")
+    trials: int
+    pairs: int = Field(description="Trials in which both have a verdict")
+    neither: int
+    only_first: int
+    only_second: int
+    both: int
+    first_rate: float | None
+    second_rate: float | None
+    difference: float | None = Field(description="first_rate - second_rate")
+    ci_low: float | None
+    ci_high: float | None
+    p: float | None = Field(description="Exact, for the hypothesis that the rates are equal")
+    interval: Interval
+    first_cpu_seconds: float | None = Field(description="The median, where trials are timed")
+    second_cpu_seconds: float | None
 
 
 class SmallestDelta(Located):
@@ -178,6 +221,14 @@ class CatalogueEntry(BaseModel):
     failure_probability: str | None
     corrects: str | None
     note: str | None
+
+
+class KindEntry(BaseModel):
+    name: str
+    meaning: str
+    parameters: list[dict[str, Any]]
+    measures: list[dict[str, Any]]
+    options: list[dict[str, Any]] = Field(description="Its solvers and laws")
 
 
 class Name(BaseModel):

@@ -28,7 +28,6 @@ class RecentAnswers:
             row.revision,
             row.trials_done,
             row.errors,
-            row.fingerprint,
         )
         with self._lock:
             body = self._bodies.get(key)

@@ -7,7 +7,8 @@ from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from trifact.common.errors import InputError, shown, unknown
-from trifact.study.parameters import EVALUATION, PARAMETERS
+from trifact.kinds.built_in import BUILT_IN
+from trifact.study.parameters import Parameter
 from trifact.study.spec import MAX_CHECKS
 from trifact_service.results.view import Archive, View
 
@@ -42,25 +43,38 @@ class Filtered(BaseModel):
     cell: list[Annotated[int, Field(ge=0)]] = Field([], description="Only these cells, by number")
 
     def view(self, archive: Archive, id: str) -> View:
+        view = archive.view(id)
         filters: dict[str, list[Any]] = {"cell": list(self.cell)} if self.cell else {}
-        for name, given in (self.model_extra or {}).items():
-            if name not in PARAMETERS:
-                raise InputError(
-                    name[:60], unknown("query key", name, [*PARAMETERS, *type(self).model_fields])
-                )
+        for key, given in (self.model_extra or {}).items():
+            name = key.removesuffix("_")  # which reaches a parameter that is named like a field
+            if name not in view.kind.parameters:
+                raise InputError(name[:60], self._why_unknown(name, view))
             texts = given if isinstance(given, list) else [given]
-            filters[name] = list(dict.fromkeys(_typed(name, text) for text in texts))
-        return archive.view(id, filters)
+            values = [
+                *filters.get(name, ()),
+                *(_typed(view.kind.parameters[name], t) for t in texts),
+            ]
+            filters[name] = list(dict.fromkeys(values))
+        return view.where(**filters)
+
+    def _why_unknown(self, name: str, view: View) -> str:
+        if any(name in other.parameters for other in view.design.registry.relatives(view.kind)):
+            return f"has no effect on an experiment of kind {view.kind.name}"
+        return unknown("query key", name, [*view.kind.parameters, *type(self).model_fields])
 
 
-def _typed(name: str, text: str) -> Any:
-    value: Any = None if text == "null" and name not in EVALUATION else text
+def _typed(parameter: Parameter, text: str) -> Any:
+    value: Any = None if text == "null" and parameter.group != "evaluation" else text
+    if parameter.form == "flag":
+        value = {"true": True, "false": False}.get(text.lower())
     with suppress(ValueError):
-        value = float(text)
+        value = float(text) if parameter.is_numeric else value
     try:
-        return PARAMETERS[name].typed(value)
+        return parameter.typed(value)
     except ValueError:
-        raise InputError(name, f"must be {PARAMETERS[name].allowed}, not {shown(text)}") from None
+        raise InputError(
+            parameter.name, f"must be {parameter.allowed}, not {shown(text)}"
+        ) from None
 
 
 class WithChecks(Filtered):
@@ -84,10 +98,12 @@ FILTERS = {
         {
             "name": name,
             "in": "query",
-            "schema": {"type": "string" if parameter.choices else "number"},
-            "description": ("Evaluate at this value. " if name in EVALUATION else "Filter. ")
+            "schema": {"type": "number" if parameter.is_numeric else "string"},
+            "description": (
+                "Evaluate at this value. " if parameter.group == "evaluation" else "Filter. "
+            )
             + parameter.meaning,
         }
-        for name, parameter in PARAMETERS.items()
+        for name, parameter in BUILT_IN.parameters.items()
     ]
 }

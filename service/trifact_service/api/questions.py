@@ -1,18 +1,21 @@
 """Rates, trials and the other answers drawn from an experiment."""
 
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from trifact.checks.selection import select_one
 from trifact_service.api.models import (
+    Comparison,
+    ErrorRow,
     Overview,
     Page,
     Rate,
     SmallestDelta,
     Summary,
     Tightness,
+    Timing,
     Trial,
 )
 from trifact_service.api.queries import (
@@ -60,7 +63,7 @@ def overview(archive: CurrentArchive, id: str, query: CheckQuery) -> Any:
 def curve(archive: CurrentArchive, id: str, query: CheckPageQuery) -> Any:
     """Rate rows over a grid of Δ from 0.001 to 0.95. Their intervals make a pointwise band."""
     view = query.view(archive, id)
-    view = view.where(delta=view.filters.get("delta", rates.CURVE_DELTAS))
+    view = view.at_deltas(view.filters.get("delta", rates.CURVE_DELTAS))
     return query.page(
         *rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
     )
@@ -78,9 +81,9 @@ def smallest_delta(
     archive: CurrentArchive, id: str, query: Annotated[SmallestDeltaQuery, Query()]
 ) -> Any:
     """The least Δ at which each check holds in the given share of all trials."""
-    view = query.view(archive, id).where(delta=[0.5])  # one point for any sweep of Δ
+    view = query.view(archive, id).at_deltas([0.5])  # one point for any sweep of Δ
     checks = view.checks(query.check)
-    targets, page, more = rates.page_of_targets(view, len(checks), query.offset, query.page_size)
+    targets, page, more = rates.page_of(view.targets(), len(checks), query.offset, query.page_size)
     return query.page(rates.smallest_deltas(view, targets, checks, query.share)[page], more)
 
 
@@ -97,7 +100,7 @@ def tightness(archive: CurrentArchive, id: str, query: Annotated[TightnessQuery,
 
     view = query.view(archive, id)
     checks = view.checks(query.check)
-    targets, page, more = rates.page_of_targets(view, len(checks), query.offset, query.page_size)
+    targets, page, more = rates.page_of(view.targets(), len(checks), query.offset, query.page_size)
     return query.page(tightness_rows(view, targets, checks, query.constant)[page], more)
 
 
@@ -116,9 +119,7 @@ def trials(
     of the next one is in the header `Next-Page-Token`.
     """
     view = query.view(archive, id)
-    check = (
-        None if query.violated is None else select_one(view.row.kind, query.violated, "violated")
-    )
+    check = None if query.violated is None else view.check(query.violated, "violated")
     after = (query.offset, int((query.page_token or "").partition("-")[2] or 0))
     parts, following = trial_pages.trials_page(
         view, check, after, query.from_index, query.page_size
@@ -142,7 +143,47 @@ class SummaryQuery(Filtered, Paging):
 def summary(archive: CurrentArchive, id: str, query: Annotated[SummaryQuery, Query()]) -> Any:
     """Mean, standard deviation, standard error and quantiles of each statistic, by cell."""
     view, end = query.view(archive, id), query.offset + query.page_size
-    names = summaries.statistic_names(view.row.kind, query.statistic)
+    names = summaries.statistic_names(view, query.statistic)
     return query.page(
         summaries.summaries(view, view.members[query.offset : end], names), end < len(view.members)
     )
+
+
+class CellPage(Filtered, Paging):
+    pass
+
+
+@_list_of("/timings", Timing)
+def timings(archive: CurrentArchive, id: str, query: Annotated[CellPage, Query()]) -> Any:
+    """The CPU time of each cell's solver. Unlike a statistic, it differs from run to run."""
+    view, end = query.view(archive, id), query.offset + query.page_size
+    rows = summaries.timings(view, view.members[query.offset : end])
+    return query.page(rows, end < len(view.members))
+
+
+@_list_of("/errors", ErrorRow)
+def errors(archive: CurrentArchive, id: str, query: Annotated[CellPage, Query()]) -> Any:
+    """The error rows, each with its cause."""
+    every = trial_pages.error_rows(query.view(archive, id))
+    rows = list(islice(every, query.offset, query.offset + query.page_size + 1))
+    return query.page(rows[: query.page_size], len(rows) > query.page_size)
+
+
+class ComparisonQuery(CheckPage):
+    by: str = Field("method", description="The swept parameter whose values are compared")
+
+
+@_list_of("/compare", Comparison)
+def compare(archive: CurrentArchive, id: str, query: Annotated[ComparisonQuery, Query()]) -> Any:
+    """For each pair of values of `by`: which fails where the other holds, with an exact test."""
+    from trifact_service.results import comparison  # scipy.stats is slow to load
+
+    view = query.view(archive, id)
+    checks = view.checks(
+        query.check or [c for c in view.kind.headline if c in view.design.check_ids]
+    )
+    pairs, page, more = rates.page_of(
+        comparison.pairs_by(view, query.by), len(checks), query.offset, query.page_size
+    )
+    rows = [row for pair in pairs for row in comparison.compare(view, query.by, pair, checks)]
+    return query.page(rows[page], more)

@@ -1,16 +1,18 @@
 """The catalogue, the probes and the metrics."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from trifact_service.api.models import CatalogueEntry, Name, Page
+from trifact.study.registry import Registry
+from trifact_service.api.models import CatalogueEntry, KindEntry, Name, Page
 from trifact_service.api.queries import CurrentArchive
-from trifact_service.results.descriptions import describe_checks, describe_names
+from trifact_service.results.descriptions import describe_checks, describe_kinds, describe_names
+from trifact_service.results.view import Archive
 from trifact_service.store import requests
 from trifact_service.store.database import Database
 from trifact_service.store.lease import scheduler_report
@@ -18,19 +20,32 @@ from trifact_service.store.schema import ACTIVE
 
 router = APIRouter(tags=["service"])
 
-Kind = Literal["bounds", "recovery", "spectral"]
+
+def _registry(archive: Archive, kind: str | None) -> Registry:
+    registry = archive.installed.registry
+    if kind is not None:
+        registry.kind(kind)
+    return registry
+
+
+@router.get("/v1/kinds", response_model=Page[KindEntry])
+def kinds(archive: CurrentArchive) -> Any:
+    """What this server can run, plug-ins included: parameters, measures, solvers and laws."""
+    return {"items": describe_kinds(archive.installed.registry)}
 
 
 @router.get("/v1/checks", response_model=Page[CatalogueEntry])
-def checks(kind: Kind | None = None) -> Any:
+def checks(archive: CurrentArchive, kind: str | None = None) -> Any:
     """Every built-in check, with its formula."""
-    return {"items": [entry for entry in describe_checks() if kind in (None, entry["kind"])]}
+    entries = describe_checks(_registry(archive, kind))
+    return {"items": [entry for entry in entries if kind in (None, entry["kind"])]}
 
 
 @router.get("/v1/statistics", response_model=Page[Name])
-def statistics(kind: Kind | None = None) -> Any:
+def statistics(archive: CurrentArchive, kind: str | None = None) -> Any:
     """Every name that an inequality may use: statistics, parameters and constants."""
-    return {"items": [entry for entry in describe_names() if kind in (None, *entry["kinds"])]}
+    entries = describe_names(_registry(archive, kind))
+    return {"items": [entry for entry in entries if kind in (None, *entry["kinds"])]}
 
 
 @router.get("/healthz")

@@ -2,23 +2,19 @@
 
 import math
 import sys
-from collections.abc import Iterable
 from decimal import ROUND_CEILING, Context
 from itertools import islice
 from typing import Annotated
 
 from typer import Option
 
-from trifact_service.cli.connection import connect
 from trifact_service.cli.decorators import on_experiment
 from trifact_service.cli.options import (
     Checks,
     Delta,
     Format,
     Output,
-    Server,
     Statistics,
-    Token,
     Violated,
     Where,
     filters,
@@ -28,13 +24,10 @@ from trifact_service.cli.printing import (
     paragraph,
     print_by_setting,
     print_rates,
-    print_table,
 )
 from trifact_service.client.experiment import Experiment
-from trifact_service.common.formatting import number_text, rate_text
+from trifact_service.common.formatting import interval_text, number_text, rate_text, setting_text
 from trifact_service.common.records import Record, by_statistic
-
-Kind = Annotated[str | None, Option(help="bounds, recovery or spectral. By default, all.")]
 
 
 @on_experiment
@@ -212,7 +205,7 @@ def trials(
             "cell": row["cell"],
             "index": row["index"],
             **values,
-            "violates": row["error"] or first,
+            "violates": row["error"].splitlines()[0] if row["error"] else first,
         }
 
     rows = experiment.records(
@@ -223,44 +216,80 @@ def trials(
         print(f"Only the first {limit:,}; --limit shows more.", file=sys.stderr)
 
 
-def _reference(
-    what: str, kind: str | None, server: str | None, token: str | None
-) -> Iterable[Record]:
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory() as folder:  # the reference needs no database of the user's
-        open(f"{folder}/empty", "x").close()
-        with connect(server, token, f"sqlite:///{folder}/empty") as connection:
-            return list(
-                connection.client.transport.items(f"/v1/{what}", {"kind": kind} if kind else {})
-            )
-
-
-def checks(
-    kind: Kind = None, format: Output = Format.table, server: Server = None, token: Token = None
+@on_experiment
+def compare(
+    experiment: Experiment,
+    by: Annotated[str, Option(help="The swept parameter whose values are compared.")] = "method",
+    check: Checks = None,
+    delta: Delta = None,
+    where: Where = None,
+    format: Output = Format.table,
 ) -> None:
-    """List the built-in checks. The JSON has their formulas.
+    """Compare solvers on the same matrices, with an exact test.
 
-    Example: trifact checks --kind bounds
+    Example: trifact compare last --by method --check recovery.exact
     """
 
+    def columns(row: Record) -> Record:
+        seconds = (row[f"{side}_cpu_seconds"] for side in ("first", "second"))
+        return {
+            "first": str(row["first"]),
+            "second": str(row["second"]),
+            "pairs": f"{row['pairs']:,}",
+            "only first fails": f"{row['only_first']:,}",
+            "only second": f"{row['only_second']:,}",
+            "both": f"{row['both']:,}",
+            "difference": rate_text(row["difference"]),
+            "95% interval": interval_text(row["ci_low"], row["ci_high"]).replace("–", "to"),
+            "p": rate_text(row["p"]),
+        } | ({"CPU s": " / ".join(map(rate_text, seconds))} if row["first_cpu_seconds"] else {})
+
     def as_text(rows: list[Record]) -> None:
-        print_table(
-            [{name: row[name] for name in ("id", "kind", "equation", "title")} for row in rows]
+        print_by_setting(rows, columns)
+        paragraph(
+            "The difference is the first's failure rate less the second's, so a negative one "
+            "favours the first. Each p stands alone: it does not allow for the other rows."
         )
+        if not all(row["same_draws"] for row in rows):
+            paragraph(f"{by} changes the draws, so trials are paired only by their index.")
 
-    emit(_reference("checks", kind, server, token), format, as_text)
+    emit(
+        experiment.records("compare", by=by, check=check, **filters(where, delta)), format, as_text
+    )
 
 
-def statistics(
-    kind: Kind = None, format: Output = Format.table, server: Server = None, token: Token = None
+@on_experiment
+def timings(experiment: Experiment, where: Where = None, format: Output = Format.table) -> None:
+    """The CPU seconds that each cell's solver took.
+
+    Example: trifact timings last
+    """
+
+    def columns(row: Record) -> Record:
+        return {name: row["cpu_seconds"][name] for name in ("count", "median", "mean", "max")}
+
+    rows = experiment.records("timings", **filters(where))
+    emit(rows, format, lambda rows: print_by_setting(rows, columns))
+
+
+@on_experiment
+def errors(
+    experiment: Experiment,
+    limit: Annotated[int, Option(min=1, help="At most this many.")] = 5,
+    where: Where = None,
+    format: Output = Format.table,
 ) -> None:
-    """List the names that your own inequality may use.
+    """List the trials that are errors, each with its cause.
 
-    Example: trifact statistics --kind bounds
+    Example: trifact errors last
     """
 
     def as_text(rows: list[Record]) -> None:
-        print_table([{name: row[name] for name in ("name", "role", "meaning")} for row in rows])
+        for row in rows:
+            setting = setting_text(row["parameters"], row["parameters"])
+            print(f"Trial {row['index']} of cell {row['cell']} ({setting}), in {row['measure']}:")
+            print(f"{row['cause']}\n")
+        print(f"{experiment.errors:,} of {experiment.trials_done:,} trials are errors.")
 
-    emit(_reference("statistics", kind, server, token), format, as_text)
+    rows = experiment.records("errors", page_size=min(limit, 10_000), **filters(where))
+    emit(islice(rows, limit), format, as_text)

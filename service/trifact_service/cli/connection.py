@@ -3,27 +3,22 @@
 import hashlib
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trifact_service.client.entry import Client
 from trifact_service.client.experiment import Experiment
 from trifact_service.client.following import follow
 from trifact_service.common.problems import Conflict, NotFound, ServiceError
 
-if TYPE_CHECKING:
-    from trifact_service.runtime.supervisor import Supervisor
-
-_FAILURES_BEFORE_GIVING_UP = 4
-
 
 @dataclass(frozen=True)
 class Connection:
     client: Client
-    scheduler: "Supervisor | None" = None
+    is_local: bool = False
 
     def experiment(self, id: str) -> Experiment:
         if id != "last":
@@ -42,7 +37,8 @@ class Connection:
                 f"trifact: {', '.join(outline['ignored'])} in the spec will have no effect",
                 file=sys.stderr,
             )
-        digest = hashlib.sha256(repr(outline["spec"]).encode()).hexdigest()
+        raised = {k: v for k, v in outline["versions"].items() if k not in ("trifact", "engine")}
+        digest = hashlib.sha256(f"{outline['spec']!r}{raised or ''}".encode()).hexdigest()
         attempts = (
             self._resumed(spec, f"run-{digest}-{n}", outline["spec"]["trials"]) for n in count()
         )
@@ -51,21 +47,20 @@ class Connection:
     def _resumed(self, spec: Any, key: str, trials: int) -> Experiment | None:
         try:
             experiment = self.client.submit(spec, idempotency_key=key)
-            return experiment.resume() if experiment.spec["trials"] == trials else None
+            # What a plug-in imports may have changed, and only a new experiment is audited.
+            is_over = experiment.plugins and experiment.status in ("completed", "failed")
+            if experiment.spec["trials"] != trials or (is_over and experiment.trials_done):
+                return None
+            return experiment.resume()
         except Conflict:
             return None
 
     def wait(self, experiments: Sequence[Experiment]) -> None:
         """Show one bar for all of them. An interruption loses no stored trial."""
-
-        def mind_the_scheduler() -> None:
-            if self.scheduler and self.scheduler.failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
-                raise ServiceError("the scheduler keeps failing, for the reason above")
-
         try:
-            follow(experiments, mind_the_scheduler)
+            follow(experiments, self.client.transport.while_waiting)
         except KeyboardInterrupt:
-            fate = "The trials so far are kept" if self.scheduler else "The server carries on"
+            fate = "The trials so far are kept" if self.is_local else "The server carries on"
             print(f"Interrupted. {fate}; the same command picks up from there.", file=sys.stderr)
             raise
         for experiment in experiments:
@@ -76,37 +71,43 @@ class Connection:
                 )
 
 
-@contextmanager
-def connect(
-    server: str | None,
-    token: str | None,
-    database_url: str,
-    *,
-    run_on: tuple[str | None, int | None] | None = None,
-) -> Iterator[Connection]:
-    """With `run_on` (a Ray address and a CPU count), a local database gets a scheduler as well."""
-    if server:
-        with Client(server, token, patience=0) as client:
-            client.transport.json("GET", "/healthz")  # a wrong address fails at once
-            client.transport.patience = 120
-            yield Connection(client)
-        return
+@dataclass(frozen=True)
+class Place:
+    """Where a verb runs. With `ray` (an address and a CPU count), a local one gets a scheduler.
 
-    from trifact_service.runtime import hosting
-    from trifact_service.store.database import Database
-    from trifact_service.store.requests import requests_so_far
+    `plugins` are the files given, or None for a verb that needs no plug-in.
+    """
 
-    ray = run_on and hosting.RaySettings(*run_on)
-    with ExitStack() as stack:
-        database, scheduler = stack.enter_context(closing(Database(database_url))), None
-        if not ray and database.is_sqlite and not Path(str(database.url.database)).exists():
-            raise NotFound(
-                f"there is no database at {database.url.database}; "
-                "use `trifact run` first, or pass --server"
-            )
-        database.migrate()
-        if ray:
-            with database.reading() as connection:
-                since = requests_so_far(connection)
-            scheduler = stack.enter_context(hosting.supervised_scheduler(database, ray, since))
-        yield Connection(stack.enter_context(hosting.private_client(database)), scheduler)
+    server: str | None
+    token: str | None
+    database_url: str
+    plugins: Sequence[Path] | None = None
+    ray: tuple[str | None, int | None] | None = None
+
+    @contextmanager
+    def __call__(self, specs: Sequence[Any] = ()) -> Iterator[Connection]:
+        """A bad one of `specs` is refused before any database is created."""
+        if self.server:
+            if self.plugins:
+                raise ValueError("a server never takes code from a client; start it with --plugin")
+            with Client(self.server, self.token, patience=0) as client:
+                client.transport.json("GET", "/healthz")  # a wrong address fails at once
+                client.transport.patience = 120
+                yield Connection(client)
+            return
+
+        from trifact.study.plan import plan_experiment
+        from trifact_service.runtime import hosting
+        from trifact_service.runtime.installing import installing
+
+        ray = hosting.RaySettings(*self.ray) if self.ray else None
+        with ExitStack() as stack:
+            installed = stack.enter_context(installing(self.plugins))
+            for spec in specs:
+                plan_experiment(spec, installed.registry)
+            service = hosting.local_service(self.database_url, installed, ray)
+            url, token, scheduler = stack.enter_context(service)
+            client = stack.enter_context(Client(url, token))
+            if scheduler:
+                client.transport.while_waiting = scheduler.raise_if_failing
+            yield Connection(client, is_local=True)

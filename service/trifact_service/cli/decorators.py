@@ -1,31 +1,30 @@
 """Decorators that give a verb the options for where it runs, and hand it what they open."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, signature
 from typing import Any
 
-from trifact_service.cli.connection import Connection, connect
-from trifact_service.cli.options import (
-    DEFAULT_DATABASE,
-    Cpus,
-    DatabaseUrl,
-    Id,
-    RayAddress,
-    Server,
-    Token,
-)
+from trifact_service.cli.connection import Place
+from trifact_service.cli.options import Cpus, DatabaseUrl, Id, Plugins, RayAddress, Server, Token
+from trifact_service.client.entry import DEFAULT_DATABASE
 
 Verb = Callable[..., None]
-Connect = Callable[[], AbstractContextManager[Connection]]
 
 _PLACE = {
     "server": (Server, None),
     "token": (Token, None),
     "database_url": (DatabaseUrl, DEFAULT_DATABASE),
+    "plugin": (Plugins, None),
 }
 _RAY = {"ray_address": (RayAddress, None), "cpus": (Cpus, None)}
+
+
+def _place(values: dict[str, Any], *, loads_plugins: bool) -> Place:
+    """Takes the options for where a verb runs out of its `values`."""
+    server, token, database_url, files = (values.pop(name) for name in _PLACE)
+    ray = (values.pop("ray_address"), values.pop("cpus")) if "cpus" in values else None
+    return Place(server, token, database_url, (files or []) if loads_plugins else None, ray)
 
 
 def _with_options(
@@ -48,22 +47,23 @@ def connected(*, runs_trials: bool = False) -> Callable[[Verb], Verb]:
 
     def decorate(verb: Verb) -> Verb:
         def command(**values: Any) -> None:
-            place = [values.pop(name) for name in _PLACE]
-            ray = (values.pop("ray_address"), values.pop("cpus")) if runs_trials else None
-            verb(lambda: connect(*place, run_on=ray), **values)
+            verb(_place(values, loads_plugins=runs_trials), **values)
 
         return _with_options(verb, command, [], _PLACE | _RAY if runs_trials else _PLACE)
 
     return decorate
 
 
-def on_experiment(verb: Verb) -> Verb:
+def on_experiment(verb: Verb, *, replays: bool = False) -> Verb:
     """The command takes an id, and the verb's first argument is that experiment."""
 
     def command(id: str, **values: Any) -> None:
-        with connect(*(values.pop(name) for name in _PLACE)) as connection:
+        with _place(values, loads_plugins=replays)() as connection:
             verb(connection.experiment(id), **values)
 
     return _with_options(
         verb, command, [Parameter("id", Parameter.POSITIONAL_OR_KEYWORD, annotation=Id)], _PLACE
     )
+
+
+on_replayed_experiment = partial(on_experiment, replays=True)

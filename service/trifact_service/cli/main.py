@@ -4,16 +4,17 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
-from trifact_service.cli import answers, saving, servers, steering
+from trifact_service.cli import answers, listings, saving, servers, steering
 from trifact_service.cli.fit.verb import fit
+from trifact_service.cli.plugin_check import check_plugin
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.process import configure_process
 
-_VERBS: dict[str, list[Callable[..., None]]] = {
+_VERBS: dict[str, list[Any]] = {
     "Run experiments": [
         steering.run,
         steering.list_,
@@ -29,14 +30,16 @@ _VERBS: dict[str, list[Callable[..., None]]] = {
         answers.curve,
         answers.smallest_delta,
         answers.tightness,
+        answers.compare,
+        answers.timings,
         answers.summary,
         answers.trials,
+        answers.errors,
         saving.plot,
         saving.export,
         saving.replay,
-        answers.checks,
-        answers.statistics,
     ],
+    "What can be asked": [listings.kinds, listings.checks, listings.statistics, check_plugin],
     "Factorise a matrix of your own": [fit],
     "Serve": [servers.serve, servers.scheduler, servers.head, servers.join],
 }
@@ -66,4 +69,5 @@ def main() -> None:
         text = str(error)
         if isinstance(error, OSError) and error.filename:
             text = f"{error.filename}: {error.strerror}"
-        sys.exit(f"trifact: {' '.join(text.splitlines())}")
+        has_traceback = '\n  File "' in text
+        sys.exit(f"trifact: {text if has_traceback else ' '.join(text.splitlines())}")

@@ -1,11 +1,11 @@
 """The options that verbs share."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-DEFAULT_DATABASE = "sqlite:///trifact.db"
 _WHERE = "Where"
 
 
@@ -55,6 +55,15 @@ DatabaseUrl = Annotated[
         rich_help_panel=_WHERE,
     ),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="FILE",
+        help="A file of your own statistics, solvers, laws or kinds. May be repeated.",
+        rich_help_panel=_WHERE,
+    ),
+]
 RayAddress = Annotated[
     str | None,
     Option(
@@ -77,15 +86,12 @@ Cpus = Annotated[
 
 
 def filters(where: list[str] | None, delta: list[float] | None = None) -> dict[str, Any]:
-    from trifact.common.errors import InputError, unknown
-    from trifact.study.parameters import PARAMETERS
-
     chosen: dict[str, Any] = {"delta": list(delta)} if delta else {}
     for condition in where or ():
         name, equals, value = condition.partition("=")
         if not equals:
             raise ValueError(f"--where takes NAME=VALUE, such as m=500, not {condition!r}")
-        if name.strip() not in ("cell", *PARAMETERS):
-            raise InputError("--where", unknown("parameter", name, ("cell", *PARAMETERS)))
-        chosen.setdefault(name.strip(), []).append(value.strip())
+        # The underscore tells the API that this is a parameter, whatever its name.
+        key = "cell" if name.strip() == "cell" else f"{name.strip()}_"
+        chosen.setdefault(key, []).append(value.strip())
     return chosen

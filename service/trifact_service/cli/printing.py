@@ -11,16 +11,14 @@ from typing import Any
 from trifact_service.cli.options import Format
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import (
-    HIGH_RATES,
     interval_text,
     number_text,
     rate_text,
     setting_text,
 )
-from trifact_service.common.records import Record
+from trifact_service.common.records import Record, column_name
 
 _MOST_ROWS = 60
-_PAPERS_OWN = re.compile(r"(?!recovery)[\w.]+")  # neither recovery nor a user's inequality
 _NUMERIC = re.compile(r"[-\d.,e+ –†]*")
 
 
@@ -71,9 +69,9 @@ def print_by_setting(
     print_table(
         [
             ({"check": row["check"]} if "check" in row else {})
-            | {name: str(row["parameters"].get(name, "-")) for name in varying}
-            | dict(columns(row))
-            for row in rows
+            | {column_name(n, {"check", *own}): str(row["parameters"].get(n, "-")) for n in varying}
+            | dict(own)
+            for row, own in zip(rows, map(columns, rows), strict=True)
         ]
     )
 
@@ -152,8 +150,16 @@ def print_outcome(experiment: Experiment) -> None:
             rest.setdefault(_why_unviolated(row), []).append(id)
     if not violated and checks:
         point = next(iter(checks.values()))["worst"]["parameters"]
-        fixed = setting_text(point, (name for name in point if name not in experiment.swept))
-        paragraph(f"At {fixed}" + "".join(f", and every {name}" for name in experiment.swept) + ".")
+        moving = [*experiment.swept, *experiment.derived]
+        fixed = setting_text(point, (name for name in point if name not in moving))
+        where = filter(None, [fixed, *(f"every {name}" for name in experiment.swept)])
+        if text := ", and ".join(where):
+            paragraph(f"At {text}.")
+    if not experiment.checks:
+        paragraph(
+            f"The spec has no checks. `trifact summary {experiment.id}` describes the statistics, "
+            f"and `trifact rates {experiment.id} --check INEQUALITY` tests one of your own."
+        )
     for heading, ids in rest.items():
         print(f"\n{heading}")
         paragraph(", ".join(_condensed(ids, list(checks))))
@@ -168,13 +174,13 @@ def print_outcome(experiment: Experiment) -> None:
         }
         for statement, note in reversed(notes.items()):
             paragraph(f"{statement}: {note}")
-        if any(_PAPERS_OWN.fullmatch(id) for id in frequent):
-            paragraph(HIGH_RATES)
-    if experiment.errors:
-        print()
+        for remark in dict.fromkeys(filter(None, (checks[id]["remark"] for id in frequent))):
+            paragraph(remark)
+    if trouble := experiment.trouble():
+        print(f"\n{trouble}")
         paragraph(
-            f"{experiment.errors:,} trials are errors. `trifact export {experiment.id} trials` "
-            f"has their causes, and `trifact resume {experiment.id}` tries them again."
+            f"`trifact errors {experiment.id}` lists them, and `trifact resume {experiment.id}` "
+            "tries them again."
         )
 
 

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.cli.decorators import Connect, connected, on_experiment
+from trifact_service.cli.connection import Place
+from trifact_service.cli.decorators import connected, on_experiment, on_replayed_experiment
 from trifact_service.cli.options import (
     Checks,
     Delta,
@@ -62,11 +63,11 @@ def export(
         sys.stdout.buffer.writelines(experiment.stream(f"export/{what}", **query))
 
 
-@on_experiment
+@on_replayed_experiment
 def plot(
     experiment: Experiment,
     figure: Annotated[
-        str, Argument(help="rates, heatmap, bound, curve, statistics, convergence or pairs.")
+        str, Argument(help="rates, heatmap, bound, curve, statistics, time, convergence or pairs.")
     ] = "rates",
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")] = Path(
         "trifact.png"
@@ -88,7 +89,7 @@ def plot(
     print(f"Wrote {output}", file=sys.stderr)
 
 
-@on_experiment
+@on_replayed_experiment
 def replay(
     experiment: Experiment,
     index: Annotated[int, Option(help="The trial's index in its cell.")],
@@ -124,7 +125,7 @@ def replay(
 
 @connected(runs_trials=True)
 def reproduce(
-    connect: Connect,
+    connect: Place,
     output: Annotated[Path, Option("--output", "-o", help="The HTML report.")] = Path(
         "trifact-report.html"
     ),

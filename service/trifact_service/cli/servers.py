@@ -9,7 +9,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.cli.options import DEFAULT_DATABASE, Cpus, DatabaseUrl, RayAddress, Token
+from trifact_service.cli.options import Cpus, DatabaseUrl, Plugins, RayAddress, Token
+from trifact_service.client.entry import DEFAULT_DATABASE
 from trifact_service.common.addresses import is_loopback
 from trifact_service.common.process import configure_process
 
@@ -37,6 +38,7 @@ def serve(
     database_url: DatabaseUrl = DEFAULT_DATABASE,
     ray_address: RayAddress = None,
     cpus: Cpus = None,
+    plugin: Plugins = None,
 ) -> None:
     """Serve the REST API and the web pages, and run what is submitted.
 
@@ -48,16 +50,21 @@ def serve(
             "set TRIFACT_TOKEN to a long random text"
         )
 
+    from trifact_service.results.view import Archive
     from trifact_service.runtime import hosting
+    from trifact_service.runtime.installing import installing
     from trifact_service.store.database import Database
 
     ray = hosting.RaySettings(ray_address, cpus) if scheduler else None
     with _until_stopped(), ExitStack() as stack:
+        installed = stack.enter_context(installing(plugin or []))
         listener = stack.enter_context(hosting.listen(host, port))
         database = stack.enter_context(closing(Database(database_url))).migrate()
         if ray:
-            stack.enter_context(hosting.supervised_scheduler(database, ray))
-        server = hosting.api_server(database, token or None)
+            stack.enter_context(hosting.supervised_scheduler(database, installed, ray))
+        archive = Archive(database, installed)
+        stack.callback(archive.worker.close)
+        server = hosting.api_server(archive, token or None)
         log.info(
             "Serving on http://%s:%d",
             f"[{host}]" if ":" in host else host,
@@ -67,20 +74,25 @@ def serve(
 
 
 def scheduler(
-    database_url: DatabaseUrl = DEFAULT_DATABASE, ray_address: RayAddress = None, cpus: Cpus = None
+    database_url: DatabaseUrl = DEFAULT_DATABASE,
+    ray_address: RayAddress = None,
+    cpus: Cpus = None,
+    plugin: Plugins = None,
 ) -> None:
     """Run only a scheduler. A second one on the same database stands by.
 
     Example: trifact scheduler --ray-address head.lab:6379
     """
     from trifact_service.runtime import hosting
+    from trifact_service.runtime.installing import installing
     from trifact_service.store.database import Database
 
     ray = hosting.RaySettings(ray_address, cpus)
     with (
         _until_stopped(),
+        installing(plugin or []) as installed,
         closing(Database(database_url)) as database,
-        hosting.supervised_scheduler(database.migrate(), ray),
+        hosting.supervised_scheduler(database.migrate(), installed, ray),
     ):
         signal.pause()
 

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.cli.connection import Connection
-from trifact_service.cli.decorators import Connect, connected, on_experiment
+from trifact_service.cli.connection import Connection, Place
+from trifact_service.cli.decorators import connected, on_experiment
 from trifact_service.cli.options import Format, Id, Output
 from trifact_service.cli.printing import emit, print_headline, print_outcome, print_table
 from trifact_service.client.entry import encode_spec
 from trifact_service.client.experiment import Experiment
+from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import Record
 
 
@@ -21,11 +22,16 @@ def _finish(connection: Connection, experiment: Experiment, format: Format) -> N
         emit(experiment.records("violation-rates", page_size=10_000), format, print)
     else:
         print_outcome(experiment)
+    rows = list(experiment.records("overview"))
+    if experiment.errors == experiment.trials_done:
+        raise ServiceError(str(experiment.trouble()))
+    if rows and all(row["errors"] == row["trials"] for row in rows):
+        raise ServiceError(experiment.trouble() or "what the checks read is NaN in every trial")
 
 
 @connected(runs_trials=True)
 def run(
-    connect: Connect,
+    connect: Place,
     spec: Annotated[Path, Argument(help="A YAML or JSON spec.", metavar="SPEC")],
     format: Output = Format.table,
 ) -> None:
@@ -36,19 +42,16 @@ def run(
     Example: trifact run examples/lemma15.yaml
     """
     from trifact.study.documents import read_document
-    from trifact.study.plan import plan_experiment
-    from trifact.study.spec import parse_spec
 
     content, is_json = encode_spec(spec)
     document = read_document(content, is_json=is_json)
-    plan_experiment(parse_spec(document))  # a bad spec must not even create the database
-    with connect() as connection:
+    with connect([document]) as connection:
         _finish(connection, connection.start_or_resume(document), format)
 
 
 @connected(runs_trials=True)
 def resume(
-    connect: Connect,
+    connect: Place,
     id: Id,
     format: Output = Format.table,
 ) -> None:
@@ -62,7 +65,7 @@ def resume(
 
 @connected(runs_trials=True)
 def extend(
-    connect: Connect,
+    connect: Place,
     id: Id,
     trials: Annotated[float, Option(metavar="COUNT", help="The new total for each cell.")],
     format: Output = Format.table,
@@ -77,7 +80,7 @@ def extend(
 
 @connected()
 def list_(
-    connect: Connect,
+    connect: Place,
     format: Output = Format.table,
 ) -> None:
     """List the experiments, newest first.

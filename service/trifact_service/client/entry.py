@@ -1,9 +1,11 @@
 """The Python client."""
 
+import atexit
 import json
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,21 +19,93 @@ if TYPE_CHECKING:
     from trifact.study.spec import Spec
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_DATABASE = "sqlite:///trifact.db"
 
 
 class Client:
-    """`token` defaults to TRIFACT_TOKEN. A silent server is tried again for `patience` seconds."""
+    """Submits specs to a server, and finds the experiments that it holds.
+
+    Parameters
+    ----------
+    url : str
+        The server's address.
+    token : str, optional
+        The server's token. By default, TRIFACT_TOKEN.
+    patience : float, default=30
+        The seconds for which a silent server is tried again.
+
+    Examples
+    --------
+    >>> with Client("http://127.0.0.1:8000") as client:
+    ...     client.transport.url
+    'http://127.0.0.1:8000'
+    """
 
     def __init__(
         self, url: str = DEFAULT_URL, token: str | None = None, *, patience: float = 30
     ) -> None:
         self.transport = Transport(url, token or os.environ.get("TRIFACT_TOKEN"), patience)
+        self._opened = ExitStack()
+        self._before_submitting: Callable[[bytes], None] = lambda _: None
+
+    @classmethod
+    def local(
+        cls,
+        database_url: str | None = None,
+        cpus: int | None = None,
+        plugins: Iterable[PathLike | Callable[..., Any]] = (),
+    ) -> "Client":
+        """A client that needs no server. It runs trials until it is closed, or Python exits.
+
+        Parameters
+        ----------
+        database_url : str, optional
+            By default TRIFACT_DATABASE_URL, or else `trifact.db` here, as for `trifact run`.
+        cpus : int, optional
+            The CPUs for trials. By default TRIFACT_CPUS, or else all. With TRIFACT_RAY_ADDRESS
+            set, trials run on that cluster instead.
+        plugins : iterable of paths and decorated functions
+            Functions that this script or notebook decorates need not be listed.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with Client.local(f"sqlite:///{folder}/trifact.db") as client:
+        ...         client.validate({"parameters": {"m": [300, 500]}})["cells"]
+        2
+        """
+        from trifact_service.runtime import hosting
+        from trifact_service.runtime.installing import ScriptPlugins, installing
+
+        variable = os.environ.get
+        url = database_url or variable("TRIFACT_DATABASE_URL") or DEFAULT_DATABASE
+        cpus = int(variable("TRIFACT_CPUS") or 0) or None if cpus is None else cpus
+        ray = hosting.RaySettings(variable("TRIFACT_RAY_ADDRESS") or None, cpus)
+        with ExitStack() as stack:
+            installed = stack.enter_context(installing())
+            own = ScriptPlugins(installed, plugins)
+            address, token, scheduler = stack.enter_context(
+                hosting.local_service(url, installed, ray)
+            )
+            assert scheduler is not None
+            client = cls(address, token, patience=0)
+            client._opened, client._before_submitting = stack.pop_all(), own.refresh
+        client.transport.while_waiting = scheduler.raise_if_failing
+        atexit.register(client.close)
+        return client
 
     def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """For a local client, also end its processes. Finished trials are kept."""
+        atexit.unregister(self.close)
         self.transport.close()
+        self._opened.close()
 
     def submit(
         self, spec: "Mapping[str, Any] | PathLike | Spec", *, idempotency_key: str | None = None
@@ -48,6 +122,7 @@ class Client:
 
     def _post(self, spec: Any, headers: dict[str, str], query: Record) -> Record:
         content, is_json = encode_spec(spec)
+        self._before_submitting(content)
         headers = headers | {"Content-Type": "application/json" if is_json else "application/yaml"}
         answer: Record = self.transport.json(
             "POST", "/v1/experiments", content=content, headers=headers, params=query
@@ -65,6 +140,10 @@ class Client:
             Experiment(self.transport, state)
             for state in self.transport.items("/v1/experiments", {})
         ]
+
+    def kinds(self) -> list[Record]:
+        """What the server can run, plug-ins included."""
+        return list(self.transport.items("/v1/kinds", {}))
 
     def checks(self, kind: str | None = None) -> "DataFrame":
         return as_frame(self.transport.items("/v1/checks", as_query({"kind": kind})))

@@ -8,6 +8,7 @@ import json
 import os
 import secrets
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -87,13 +88,24 @@ class Experiment:
         began = time.monotonic()
 
         def mind_the_time() -> None:
+            self._transport.while_waiting()
             if timeout is not None and time.monotonic() - began > timeout:
                 raise TimeoutError(f"{self!r} is not done after {timeout:g} s")
 
         follow([self], mind_the_time, show=progress)
         if self.status == "failed":
             raise ServiceError(f"the experiment failed: {self.message}")
+        if trouble := self.trouble():
+            warnings.warn(trouble, stacklevel=2)
         return self
+
+    def trouble(self) -> str | None:
+        """How many trials are errors, with the first cause, if any is."""
+        for first in self.records("errors", page_size=1) if self.errors else ():
+            where = f"trial {first['index']} of cell {first['cell']}"
+            counted = f"{self.errors:,} of {self.trials_done:,} trials are errors"
+            return f"{counted}. The first is {where}: {first['cause']}"
+        return None
 
     def records(self, what: str, **query: Any) -> Iterator[Record]:
         """The items of one of the experiment's lists, such as `violation-rates`, as dicts."""
@@ -120,6 +132,18 @@ class Experiment:
     def summary(self, statistic: Checks = None, **parameters: Any) -> "DataFrame":
         """One row for each cell and statistic."""
         return as_frame(by_statistic(self.records("summary", statistic=statistic, **parameters)))
+
+    def compare(self, by: str = "method", check: Checks = None, **parameters: Any) -> "DataFrame":
+        """Each pair of values of the swept parameter `by`, trial by trial, with an exact test."""
+        return as_frame(self.records("compare", by=by, check=check, **parameters))
+
+    def timings(self, **parameters: Any) -> "DataFrame":
+        """The CPU seconds of each cell's solver."""
+        return as_frame(self.records("timings", **parameters))
+
+    def error_rows(self, **parameters: Any) -> "DataFrame":
+        """The trials that raised, crashed or ran out of time, each with its cause."""
+        return as_frame(self.records("errors", page_size=10_000, **parameters))
 
     def trials(
         self, violated: str | None = None, limit: int | None = None, **parameters: Any
@@ -154,7 +178,7 @@ class Experiment:
             yield from response.iter_bytes()
 
     def figure(self, name: str = "rates", **options: Any) -> "Figure":
-        """One of rates, heatmap, bound, curve, statistics, convergence and pairs."""
+        """One of rates, heatmap, bound, curve, statistics, time, convergence and pairs."""
         return Figure(self, name, options)
 
     def _download(self, what: str, query: Record, path: PathLike) -> Mapping[str, str]:

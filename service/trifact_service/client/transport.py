@@ -1,7 +1,7 @@
 """HTTP for the client: typed errors, and retries that outlast a server's restart."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +24,7 @@ class Transport:
         if token and not (token.isascii() and token.isprintable() and token == token.strip()):
             raise ValueError("the token must be printable ASCII, with no space at either end")
         self.url, self.patience = parts.geturl().rstrip("/"), patience
+        self.while_waiting: Callable[[], None] = lambda: None  # raises if waiting is in vain
         self._lost = httpx2.TransportError
         self._http = httpx2.Client(
             base_url=self.url,

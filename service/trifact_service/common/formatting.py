@@ -5,10 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-HIGH_RATES = (
-    "A high rate is not a refutation: each bound is promised only with a probability, "
-    "and that probability is often empty at small sizes."
-)
 _E_NOTATION = re.compile(r"\b(\d(?:\.\d+)?)e([-+]\d+)\b")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 

@@ -1,7 +1,7 @@
 """Between the API's JSON and Python's values: queries out, DataFrames back."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +42,17 @@ def by_statistic(summaries: Iterable[Record]) -> Iterator[Record]:
             }
 
 
+def column_name(name: str, taken: Container[str]) -> str:
+    """A user's parameter or statistic gets an underscore where a table has that column already."""
+    return name + "_" * (name in taken)
+
+
 def _flattened(record: Record) -> Record:
     """Parameters and statistics become columns under their own names, and the rest get a prefix."""
-    flat = {}
+    flat: Record = {}
     for key, value in record.items():
         if key in ("parameters", "statistics"):
-            flat.update(value)
+            flat.update((column_name(name, record), item) for name, item in value.items())
         elif isinstance(value, dict):
             flat.update((f"{key}_{name}", item) for name, item in value.items())
         else:

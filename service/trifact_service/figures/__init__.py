@@ -1,10 +1,6 @@
 """Figures of an experiment. Only `render` and what it imports load matplotlib."""
 
-from typing import Literal
-
 from pydantic import BaseModel, Field
-
-FigureName = Literal["rates", "heatmap", "bound", "curve", "statistics", "convergence", "pairs"]
 
 
 class FigureOptions(BaseModel):

@@ -90,7 +90,9 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
     targets = selection.chosen_targets(view)
     swept = selection.varying(view, targets)
     if not swept and not options.x:
-        return against_delta(view, options)
+        if "delta" in view.kind.evaluation and "delta" in targets[0][1]:
+            return against_delta(view, options)
+        swept = list(targets[0][1])  # one point, at its first parameter
     x = selection.axis_name(view, options.x, "x", targets, swept)
     checks, which = selection.chosen_checks(view, options, MAX_LINES)
     settings, following = selection.along(view, targets, x)
@@ -117,7 +119,7 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
 
 def against_delta(view: View, options: FigureOptions) -> Drawing:
     checks, which = selection.chosen_checks(view, options, MAX_LINES)
-    view = view.where(delta=CURVE_DELTAS)
+    view = view.at_deltas(CURVE_DELTAS)
     targets = selection.chosen_targets(view)
     settings, _ = selection.along(view, targets, "delta")
 

@@ -3,11 +3,12 @@
 import io
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import matplotlib
 
+from trifact.common.errors import InputError, unknown
 from trifact_service.figures import (
-    FigureName,
     FigureOptions,
     rate_plots,
     replay_plots,
@@ -17,22 +18,27 @@ from trifact_service.figures.panels import STYLE, Drawing, compose
 from trifact_service.results.view import View
 
 # Each reads its data at once, and returns what to draw.
-_FIGURES: dict[FigureName, Callable[[View, FigureOptions], Drawing]] = {
+_FIGURES: dict[str, Callable[[View, FigureOptions], Drawing]] = {
     "rates": rate_plots.against_parameter,
     "heatmap": rate_plots.heatmap,
     "curve": rate_plots.against_delta,
     "bound": statistic_plots.observed_and_bound,
     "statistics": statistic_plots.against_parameter,
-    "convergence": replay_plots.convergence,
-    "pairs": replay_plots.pairs,
+    "time": statistic_plots.against_time,
 }
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def render(
-    name: FigureName, view: View, options: FigureOptions, format: str, width: float
-) -> bytes:
-    drawing, file = _FIGURES[name](view, options), io.BytesIO()
+def render(name: str, view: View, options: FigureOptions, format: str, width: float) -> bytes:
+    figures = _FIGURES | {
+        own.name: partial(replay_plots.replayed, own) for own in view.kind.figures
+    }
+    if name not in figures:
+        for other in view.design.registry.relatives(view.kind):
+            if any(figure.name == name for figure in other.figures):
+                raise InputError("name", f"{name} is a figure of the kind {other.name}")
+        raise InputError("name", unknown("figure", name, figures))
+    drawing, file = figures[name](view, options), io.BytesIO()
     with _DRAWING, matplotlib.rc_context(STYLE):
         figure = compose(drawing, width)
         metadata = {"Date": None} if format == "svg" else {}

@@ -25,7 +25,7 @@ def lay_out_axis(
     ticks = tick_labels(name, following, points)
     distinct = list(ticks)
     axes.set_xlabel(axis_label(name, following))
-    if any(value is None or isinstance(value, str) for value in distinct):
+    if any(value is None or isinstance(value, str | bool) for value in distinct):
         axes.set_xticks(range(len(distinct)), list(ticks.values()))
         axes.set_xlim(-0.5, len(distinct) - 0.5)
         return {value: place for place, value in enumerate(distinct)}
@@ -64,6 +64,15 @@ def log_scale(axes: Axes, scale: str = "log", **options: Any) -> None:
     axes.set_yscale(scale, **options)
     axes.yaxis.set_major_formatter(plain_ticks())
     axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def log_x_axis(axes: Axes) -> None:
+    """At least a decade wide, so that it has a labelled tick."""
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, high / 4) / 1.6, max(high, 4 * low) * 1.6)
+    axes.xaxis.set_major_formatter(plain_ticks())
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def say(axes: Axes, text: str) -> None:

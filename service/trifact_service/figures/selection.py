@@ -45,7 +45,9 @@ def chosen_cells(view: View) -> list[Target]:
 def chosen_checks(view: View, options: FigureOptions, by_default: int) -> tuple[list[Check], str]:
     """All that were asked for, or else the spec's most telling, with a note that says so."""
     checks = view.checks(options.check)
-    if options.check or len(checks) <= 1:
+    if not checks:
+        raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
+    if options.check or len(checks) == 1:
         return checks, ""
     some = _most_telling(view, checks)[:by_default]
     note = f"Shows {len(some)} of the spec's {len(checks)} checks; name others with `check`"
@@ -54,8 +56,8 @@ def chosen_checks(view: View, options: FigureOptions, by_default: int) -> tuple[
 
 def _most_telling(view: View, checks: list[Check]) -> list[Check]:
     """First those that are violated, but not in every trial."""
-    if checks[0].id.startswith("recovery."):
-        return [check for check in checks if check.id.startswith("recovery.")]
+    if checks[0].id in view.kind.headline:
+        return [check for check in checks if check.id in view.kind.headline]
     rows = {row["check"]: row for row in overview(view, checks)}
     if not rows:
         return checks[:1]
@@ -99,12 +101,15 @@ def _paired_with(view: View, name: str) -> list[str]:
 
 
 def followers(view: View, name: str, points: Sequence[Point]) -> list[str]:
-    """The parameters that are paired with this one, and that its value decides."""
-    values = {point.get(name) for point in points}
+    """The parameters that move with this one, and that its value decides."""
+    values, outline = {point.get(name) for point in points}, view.row.outline
+    derived = outline.get("derived", [])
+    tied = [*outline["swept"] * (name in derived), *derived]
     return [
         other
-        for other in _paired_with(view, name)
-        if len({(point.get(name), point.get(other)) for point in points}) == len(values)
+        for other in dict.fromkeys([*_paired_with(view, name), *tied])
+        if other != name
+        and len({(point.get(name), point.get(other)) for point in points}) == len(values)
         and len({point.get(other) for point in points}) > 1
     ]
 

@@ -9,8 +9,7 @@ from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from trifact.checks.check import Check
-from trifact.checks.statistics import STATISTICS
-from trifact.inference.tally import scope_of
+from trifact.common.errors import InputError
 from trifact_service.figures import FigureOptions, scales, selection
 from trifact_service.figures.panels import (
     COLOURS,
@@ -19,15 +18,12 @@ from trifact_service.figures.panels import (
     refuse_too_many_panels,
     sentences,
 )
-from trifact_service.results.summaries import statistic_names, summaries
+from trifact_service.results.summaries import statistic_names, summaries, timings
 from trifact_service.results.view import Target, View
 
 SAMPLE = 1000
-_DEFAULT_STATISTICS = {
-    "bounds": ["d_coherence_a", "d_coherence_b"],
-    "recovery": ["d_error_mean_a", "x_error_mean_a"],
-    "spectral": ["d_error_mean_a", "random_error_a"],
-}
+_QUARTILES = ("median", "q25", "q75")
+_LEAST_SHOWN = 1e-16
 
 
 def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
@@ -51,7 +47,7 @@ def _scatter(view: View, target: Target, check: Check, heading: list[str]) -> Pa
     member, point = target
     seen = view.prefixes([member])[member.position].seen
     size = min(seen, SAMPLE)
-    scope = scope_of(member.numbers(point), view.whole_columns(member, size, check.statistics))
+    scope = check.scope(member.numbers(point), view.whole_columns(member, size, check.statistics))
     verdicts = check.verdicts(scope)
     with np.errstate(all="ignore"):
         outcomes = [claim.outcome(scope) for claim in check.claims]
@@ -98,7 +94,7 @@ def _scatter(view: View, target: Target, check: Check, heading: list[str]) -> Pa
 
 def against_parameter(view: View, options: FigureOptions) -> Drawing:
     targets = selection.chosen_cells(view)
-    names = statistic_names(view.row.kind, options.statistic or _DEFAULT_STATISTICS[view.row.kind])
+    names = statistic_names(view, options.statistic or view.kind.plotted)
     x = selection.axis_name(view, options.x, "x", targets, selection.varying(view, targets))
     settings, following = selection.along(view, targets, x)
     layout = selection.lines_by_panel(names, list(settings))
@@ -123,7 +119,7 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
         axes.set_ylabel(names[0] if len(names) == 1 else "value")
 
     title = (
-        STATISTICS[view.row.kind][names[0]].meaning
+        view.kind.statistics[names[0]].meaning
         if len(names) == 1
         else ": ".join(filter(None, ["Statistics", view.row.spec["name"]]))
     )
@@ -135,3 +131,61 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
     ]
     panels = [Panel(heading, partial(draw, labels)) for heading, labels in layout]
     return Drawing(title, notes, panels)
+
+
+def against_time(view: View, options: FigureOptions) -> Drawing:
+    """A line for each solver, through the settings of its own parameters that the spec sweeps."""
+    if not view.design.measures[0].timed:
+        raise InputError("name", f"trials of the kind {view.kind.name} are not timed")
+    targets, parameters = selection.chosen_cells(view), view.kind.parameters
+    members = [member for member, _ in targets]
+    names = statistic_names(view, options.statistic or view.kind.plotted[:1])
+    times = [row["cpu_seconds"] for row in timings(view, members)]
+    errors = [row["statistics"] for row in summaries(view, members, names)]
+    data = [name for name in selection.varying(view, targets) if parameters[name].group == "data"]
+    settings = selection.by_setting([(at, point) for at, (_, point) in enumerate(targets)], data)
+    refuse_too_many_panels(len(settings) * len(names))
+    solvers = [
+        ", ".join(
+            option.name
+            for name, option in view.kind.chosen(member.setting).items()
+            if parameters[name].group == "method"
+        )
+        for member in members
+    ]
+    order = list(dict.fromkeys(solvers))
+
+    def draw(name: str, places: list[selection.Placed], part: SubFigure) -> None:
+        axes = part.subplots()
+        for number, solver in enumerate(order):
+            rows = [
+                [found[key] for found in (times[at], errors[at][name]) for key in _QUARTILES]
+                for at, _ in places
+                if solvers[at] == solver and times[at]["count"]
+            ]
+            table = np.maximum(np.array(rows, dtype=float).reshape(-1, 6), _LEAST_SHOWN)
+            x, left, right, y, low, high = table[np.argsort(table[:, 0])].T
+            look: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "lw": 1.2}
+            marker = "osD^"[number // len(COLOURS) % 4]
+            axes.plot(x, y, marker=marker, ms=4, label=solver if rows else None, **look)
+            axes.hlines(y, left, right, alpha=0.5, **look)
+            axes.vlines(x, low, high, alpha=0.5, **look)
+        axes.set(xlabel="CPU seconds", ylabel=name)
+        if not any(times[at]["count"] for at, _ in places):
+            scales.say(axes, "No trial here was timed")
+            return
+        scales.log_scale(axes)
+        scales.log_x_axis(axes)
+
+    untimed = sum(not found["count"] for found in times)
+    notes = [
+        selection.fixed_setting(targets),
+        "Medians, with bars between the quartiles",
+        f"Cells left out, with no timed trial: {untimed:,}" * bool(untimed),
+    ]
+    panels = [
+        Panel(setting, partial(draw, name, places))
+        for name in names
+        for setting, places in settings.items()
+    ]
+    return Drawing("Error against time", notes, panels)

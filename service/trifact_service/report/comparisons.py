@@ -9,9 +9,9 @@ import numpy as np
 from scipy import stats
 
 from trifact.inference.intervals import ALPHA, clopper_pearson
+from trifact.kinds.paper_specs import PAPER_TRIALS
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import interval_text, number_text
-from trifact_service.report.paper_specs import PAPER_TRIALS
 
 Experiments = Mapping[str, Experiment]
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from trifact.kinds.paper_specs import MORE_TRIALS, PAPER_TRIALS, SPECS, Spec
+from trifact.kinds.shared import HIGH_RATES
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import (
-    HIGH_RATES,
     interval_text,
     number_text,
     setting_text,
@@ -24,7 +25,6 @@ from trifact_service.report.contents import (
     Section,
     WrongBound,
 )
-from trifact_service.report.paper_specs import MORE_TRIALS, PAPER_TRIALS, SPECS, Spec
 from trifact_service.web.templating import render
 
 

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from cachetools import LRUCache
 
-from trifact.checks.check import FAILED
+from trifact.checks.vocabulary import failed
+from trifact.study.parts import Measure
 from trifact_service.store.database import Database
-from trifact_service.store.rows import read_errors, read_values
+from trifact_service.store.rows import read_columns
 
 _CACHE_BYTES = 256 * 2**20
 _ENTRY_OVERHEAD_BYTES = 400
@@ -24,28 +24,19 @@ class ColumnReader:
         )
 
     def read(
-        self, kind: str, cell_id: int, start: int, stop: int, names: Iterable[str]
+        self, measure: Measure, cell_id: int, start: int, stop: int, names: Iterable[str]
     ) -> dict[str, Any]:
         """Only ranges without an error row are remembered, since no other row ever changes."""
+        place, mark = (measure.table, cell_id, start, stop), failed(measure.name)
         with self._lock:
             found: dict[str, Any] = {
-                name: self._cache.get((cell_id, start, stop, name)) for name in (*names, FAILED)
+                name: self._cache.get((place, name))
+                for name in (*measure.statistics.keys() & names, mark)
             }
-        missing = sorted(
-            name for name, column in found.items() if column is None and name != FAILED
-        )
-        if not missing and found[FAILED] is not None:
-            return found
-        with self._database.reading() as connection:
-            errors = read_errors(connection, kind, cell_id, start, stop)
-            if missing:
-                values = read_values(connection, kind, cell_id, start, stop, missing)
-                found |= {
-                    name: column.copy() for name, column in zip(missing, values.T, strict=True)
-                }
-        found[FAILED] = np.zeros(stop - start, dtype=bool)
-        found[FAILED][[index - start for index in errors]] = True
-        if not errors:
-            with self._lock:
-                self._cache.update(((cell_id, start, stop, name), found[name]) for name in found)
+        if missing := [name for name, column in found.items() if column is None]:
+            with self._database.reading() as connection:
+                found |= read_columns(connection, measure, cell_id, start, stop, missing)
+            if not found[mark].any():
+                with self._lock:
+                    self._cache.update(((place, name), found[name]) for name in found)
         return found

@@ -1,57 +1,91 @@
 """The checks and the names that inequalities may use, described for people and programs."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
-from trifact.checks.catalogue import CATALOGUE
 from trifact.checks.latex import claim_latex, formula_latex, symbol
-from trifact.checks.selection import names_in
-from trifact.checks.statistics import ANY_STATISTIC
-from trifact.model.constants import CONSTANTS
-from trifact.study.parameters import KINDS, PARAMETERS, numeric_names
+from trifact.study.kind import Kind
+from trifact.study.registry import Registry
 
 
-@cache
-def describe_checks() -> list[dict[str, Any]]:
+@lru_cache(maxsize=8)
+def describe_checks(registry: Registry) -> list[dict[str, Any]]:
     return [
         {
             "id": check.id,
-            "kind": kind,
+            "kind": kind.name,
             "title": check.title,
             "equation": check.equation,
             "claims": check.claim.split("; "),
             "latex": list(map(claim_latex, check.claims)),
             "defined_where": list(map(claim_latex, check.guards)),
             "conditions": list(map(claim_latex, check.premises)),
-            "failure_probability": formula_latex(check.failure) if check.failure else None,
+            "failure_probability": formula_latex(check.failure, kind.vocabulary)
+            if check.failure
+            else None,
             "corrects": check.id.removesuffix(".corrected")
             if check.id.endswith(".corrected")
             else None,
             "note": check.note or None,
         }
-        for kind, checks in CATALOGUE.items()
-        for check in checks.values()
+        for kind in registry.kinds.values()
+        for check in kind.checks.values()
     ]
 
 
-@cache
-def describe_names() -> list[dict[str, Any]]:
-    def entry(name: str, role: str, meaning: str, formula: str | None = None) -> dict[str, Any]:
-        kinds = [kind for kind in KINDS if name in names_in(kind)]
-        described = {"name": name, "role": role, "kinds": kinds, "meaning": meaning}
-        typeset = formula and formula_latex(formula)
-        return described | {"symbol": symbol(name), "formula": formula, "latex": typeset}
+@lru_cache(maxsize=8)
+def describe_names(registry: Registry) -> list[dict[str, Any]]:
+    """Statistics, then parameters, then constants. Kinds that mean the same by one share it."""
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for role in ("statistic", "parameter", "constant"):
+        for kind in registry.kinds.values():
+            for name, meaning, formula in _names(kind, role):
+                entry: dict[str, Any] = {
+                    "name": name,
+                    "role": role,
+                    "kinds": [],
+                    "meaning": meaning,
+                }
+                entry |= {"symbol": symbol(name, kind.vocabulary), "formula": formula}
+                entry["latex"] = formula and formula_latex(formula, kind.vocabulary)
+                found.setdefault((name, role, meaning), entry)["kinds"].append(kind.name)
+    return list(found.values())
 
-    def meaning(name: str) -> str:
-        if name in PARAMETERS:
-            return PARAMETERS[name].meaning
-        return "1 if {} is {}, else 0".format(*name.split("_", 1))
 
-    parameters = dict.fromkeys(name for kind in KINDS for name in numeric_names(kind))
+def _names(kind: Kind, role: str) -> list[tuple[str, str, Any]]:
+    words = kind.vocabulary
+    if role == "statistic":
+        return [(name, item.meaning, None) for name, item in words.statistics.items()]
+    if role == "constant":
+        return [(name, item.meaning, item.formula) for name, item in words.constants.items()]
+    meanings = {name: parameter.meaning for name, parameter in kind.parameters.items()}
+    for name, parameter in kind.parameters.items():
+        meanings |= {f"{name}_{v}": f"1 if {name} is {v}, else 0" for v in parameter.choices}
     return [
-        *(entry(name, "statistic", item.meaning) for name, item in ANY_STATISTIC.items()),
-        *(entry(name, "parameter", meaning(name)) for name in parameters),
-        *(entry(name, "constant", item.meaning, item.formula) for name, item in CONSTANTS.items()),
+        (name, meanings[name], None) for name in words.parameters if name not in words.constants
+    ]
+
+
+def describe_kinds(registry: Registry) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": kind.name,
+            "meaning": kind.meaning,
+            "parameters": [
+                {key: getattr(p, key) for key in ("name", "meaning", "group", "default", "allowed")}
+                for p in kind.parameters.values()
+            ],
+            "measures": [
+                {"name": name, "version": own.version, "table": own.table}
+                | {"statistics": list(own.statistics)}
+                for name, own in kind.measures.items()
+            ],
+            "options": [
+                {"name": name, "of": own.of, "version": own.version, "meaning": own.meaning}
+                for name, own in kind.options.items()
+            ],
+        }
+        for kind in registry.kinds.values()
     ]
 
 

@@ -1,7 +1,7 @@
 """Trials and rates as Arrow tables, a bounded chunk at a time."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from trifact.checks.check import Check
-from trifact.checks.statistics import STATISTICS
 from trifact.common.arrays import Floats
-from trifact.inference.tally import COUNTS, scope_of
-from trifact.study.parameters import PARAMETERS
-from trifact.study.trial_block import TrialBlock
+from trifact.inference.tally import COUNTS
+from trifact.study.plan import Point
+from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
+from trifact_service.common.records import column_name
 from trifact_service.results.rates import Row, in_passes, rows_for
 from trifact_service.results.trial_pages import Listed
 from trifact_service.results.view import Member, View
@@ -23,56 +23,60 @@ from trifact_service.store.rows import read_block
 _ROWS_PER_CHUNK = 20_000
 
 
-def _parameter_fields(names: Iterable[str]) -> list[tuple[str, pa.DataType]]:
-    chosen = set(names)
-    return [
-        (
-            name,
-            pa.string() if parameter.choices else pa.int64() if parameter.whole else pa.float64(),
-        )
-        for name, parameter in PARAMETERS.items()
-        if name in chosen
-    ]
+_TRIAL_COLUMNS = ("cell", "seed", "index", "error", "violated")
+_TYPES = {"number": pa.float64(), "whole": pa.int64(), "flag": pa.bool_(), "text": pa.string()}
+_RATE_FIELDS = [
+    *(("check", pa.string()), ("trials", pa.int64())),
+    *((name, pa.bool_() if name == "vacuous" else pa.int64()) for name in COUNTS),
+    ("interval", pa.string()),
+    *((name, pa.float64()) for name in ("rate", "ci_low", "ci_high")),
+]
+
+
+def _labels(
+    view: View, points: Sequence[Point], names: Collection[str], taken: Collection[str]
+) -> dict[str, pa.Array]:
+    """A column for each of these parameters."""
+    return {
+        column_name(name, taken): pa.array((p.get(name) for p in points), _TYPES[parameter.form])
+        for name, parameter in view.kind.parameters.items()
+        if name in names
+    }
 
 
 def _trial_table(
-    kind: str,
-    labels: pa.Table,
+    view: View,
+    labels: dict[str, pa.Array],
     indices: Sequence[Sequence[int]],
     causes: list[str | None],
     values: list[Floats],
 ) -> pa.Table:
     """One row of `labels`, one sequence of `indices` and one array of `values` for each cell."""
-    owners = np.repeat(np.arange(len(indices)), list(map(len, indices)) or 0)
-    columns = dict(zip(labels.column_names, labels.take(owners).columns, strict=True))
+    owners, names = (
+        np.repeat(np.arange(len(indices)), list(map(len, indices)) or 0),
+        view.design.statistics,
+    )
+    columns = {name: column.take(owners) for name, column in labels.items()}
     columns["index"] = np.fromiter(chain.from_iterable(indices), np.int64)
     columns["error"] = pa.array(causes, pa.string())
-    by_statistic = np.concatenate([np.empty((0, len(STATISTICS[kind]))), *values]).T.copy()
-    for name, column in zip(STATISTICS[kind], by_statistic, strict=True):
-        columns[name] = pa.array(column, mask=np.isnan(column))
+    by_statistic = np.concatenate([np.empty((0, len(names))), *values]).T.copy()
+    for name, column in zip(names, by_statistic, strict=True):
+        columns[column_name(name, _TRIAL_COLUMNS)] = pa.array(column, mask=np.isnan(column))
     return pa.table(columns)
 
 
 def page_as_arrow(view: View, parts: Sequence[Listed]) -> bytes:
     """The same page as `trial_pages.as_rows`, in columns."""
-    fields = [
-        ("cell", pa.int64()),
-        *_parameter_fields(name for part in parts for name in part.point),
-    ]
-    labels = pa.Table.from_pylist(
-        [{"cell": part.member.position} | part.point for part in parts], pa.schema(fields)
-    )
+    points = [part.point for part in parts]
+    labels = {"cell": pa.array((part.member.position for part in parts), pa.int64())}
+    labels |= _labels(view, points, set().union(*points), _TRIAL_COLUMNS)
     causes = [cause for part in parts for cause in part.causes]
-    table = _trial_table(
-        view.row.kind,
-        labels,
-        [part.indices for part in parts],
-        causes,
-        [part.values for part in parts],
-    )
-    ids = view.row.outline["checks"]
+    indices, values = [part.indices for part in parts], [part.values for part in parts]
+    table, ids = _trial_table(view, labels, indices, causes, values), view.design.check_ids
     flags = np.concatenate([np.empty((0, len(ids)), bool), *(part.violated for part in parts)])
-    violated = pa.DictionaryArray.from_arrays(flags.nonzero()[1].astype(np.int16), ids)
+    violated = pa.DictionaryArray.from_arrays(
+        flags.nonzero()[1].astype(np.int16), pa.array(ids, pa.string())
+    )
     table = table.append_column(
         "violated", pa.ListArray.from_arrays(np.r_[0, flags.sum(axis=1).cumsum()], violated)
     )
@@ -84,68 +88,62 @@ def page_as_arrow(view: View, parts: Sequence[Listed]) -> bytes:
 
 def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """Each trial once. With `violated`, those that violate it at any of their cell's points."""
-    kind, members = view.row.kind, view.members
+    members, measures = view.members, view.design.measures
     prefixes = view.prefixes(members)
-    parameters = _parameter_fields(name for member in members for name in member.cell.parameters)
-    fixed = pa.schema([("cell", pa.int64()), ("seed", pa.int64()), *parameters])
-    schema = _trial_table(kind, fixed.empty_table(), [], [], []).schema
+    names = set[str]().union(*(member.cell.parameters for member in members))
 
-    def table(blocks: list[tuple[Member, TrialBlock]]) -> pa.Table:
-        labels = [{"cell": m.position, "seed": m.cell.seed} | m.cell.parameters for m, _ in blocks]
-        indices = [range(block.start, block.stop) for _, block in blocks]
-        causes = [
-            block.errors.get(i) for _, block in blocks for i in range(block.start, block.stop)
-        ]
-        values = [block.values for _, block in blocks]
-        whole = _trial_table(kind, pa.Table.from_pylist(labels, fixed), indices, causes, values)
-        if violated is None:
+    def table(read: list[tuple[Member, list[TrialBlock]]]) -> pa.Table:
+        labels = {
+            "cell": pa.array((member.position for member, _ in read), pa.int64()),
+            "seed": pa.array((member.cell.seed for member, _ in read), pa.int64()),
+        } | _labels(view, [member.setting for member, _ in read], names, _TRIAL_COLUMNS)
+        blocks = [side_by_side(measures, own) for _, own in read]
+        indices = [range(block.start, block.stop) for block in blocks]
+        causes = [block.errors.get(i) for block in blocks for i in range(block.start, block.stop)]
+        whole = _trial_table(view, labels, indices, causes, [block.values for block in blocks])
+        if violated is None or not read:
             return whole
-        return whole.filter(np.concatenate([_violating(view, violated, *pair) for pair in blocks]))
+        return whole.filter(np.concatenate([_violating(view, violated, *pair) for pair in read]))
 
     def tables() -> Iterator[pa.Table]:
-        blocks, size = [], 0
+        read, size = [], 0
         for member in members:
             seen = prefixes[member.position].seen
             for start in range(0, seen, _ROWS_PER_CHUNK):
+                place = member.cell_id, start, min(start + _ROWS_PER_CHUNK, seen)
                 with view.archive.database.reading() as connection:
-                    block = read_block(
-                        connection, kind, member.cell_id, start, min(start + _ROWS_PER_CHUNK, seen)
-                    )
-                blocks.append((member, block))
-                if (size := size + len(block.values)) >= _ROWS_PER_CHUNK:
-                    yield table(blocks)
-                    blocks, size = [], 0
-        if blocks:
-            yield table(blocks)
+                    read.append((member, [read_block(connection, m, *place) for m in measures]))
+                if (size := size + place[2] - start) >= _ROWS_PER_CHUNK:
+                    yield table(read)
+                    read, size = [], 0
+        if read:
+            yield table(read)
 
-    return schema, tables()
+    return table([]).schema, tables()
 
 
-def _violating(view: View, check: Check, member: Member, block: TrialBlock) -> Any:
-    columns = block.columns()
-    scopes = (scope_of(member.numbers(point), columns) for point in view.points(member))
+def _violating(view: View, check: Check, member: Member, blocks: list[TrialBlock]) -> Any:
+    columns = columns_of(view.design.measures, blocks)
+    scopes = (check.scope(member.numbers(point), columns) for point in view.points(member))
     return reduce(np.logical_or, (check.verdicts(scope).violations for scope in scopes))
 
 
 def rate_chunks(view: View, checks: Sequence[Check]) -> Iterator[list[Row]]:
-    for targets in in_passes(view.targets(), max(1, _ROWS_PER_CHUNK // len(checks))):
+    size = max(1, _ROWS_PER_CHUNK // max(len(checks), 1))
+    for targets in in_passes(view.targets() if checks else (), size):
         yield rows_for(view, targets, checks)
 
 
 def rate_tables(view: View, checks: Sequence[Check]) -> tuple[pa.Schema, Iterator[pa.Table]]:
-    schema = pa.schema(
-        [
-            *(("name", pa.string()), ("cell", pa.int64())),
-            *_parameter_fields(name for _, point in view.targets() for name in point),
-            *(("check", pa.string()), ("trials", pa.int64())),
-            *((name, pa.bool_() if name == "vacuous" else pa.int64()) for name in COUNTS),
-            ("interval", pa.string()),
-            *((name, pa.float64()) for name in ("rate", "ci_low", "ci_high")),
-        ]
-    )
-    name = {"name": view.row.spec["name"]}
-    chunks = rate_chunks(view, checks)
-    return schema, (
-        pa.Table.from_pylist([name | row["parameters"] | row for row in rows], schema)
-        for rows in chunks
-    )
+    names = set[str]().union(*(point for _, point in view.targets()))
+    taken = {"name", "cell", *(name for name, _ in _RATE_FIELDS)}
+
+    def table(rows: list[Row]) -> pa.Table:
+        columns = {
+            "name": pa.array([view.row.spec["name"]] * len(rows), pa.string()),
+            "cell": pa.array((row["cell"] for row in rows), pa.int64()),
+        } | _labels(view, [row["parameters"] for row in rows], names, taken)
+        numbers = {name: pa.array((row[name] for row in rows), form) for name, form in _RATE_FIELDS}
+        return pa.table(columns | numbers)
+
+    return table([]).schema, map(table, rate_chunks(view, checks))

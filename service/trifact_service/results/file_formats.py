@@ -9,7 +9,6 @@ from pyarrow import compute, csv, parquet
 from pydantic_core import to_json
 
 from trifact.common.spreadsheet import spreadsheet_text
-from trifact.study.parameters import PARAMETERS
 
 
 class _Outlet(io.RawIOBase):
@@ -38,9 +37,9 @@ def encode(schema: pa.Schema, tables: Iterator[pa.Table], format: str) -> Iterat
     if format == "csv":
         writer, tables = csv.CSVWriter(outlet, schema), map(_inert, tables)
     else:
-        repeated = [
-            field.name for field in schema if field.type != pa.float64() or field.name in PARAMETERS
-        ]
+        # Parameters come before `index`, and repeat. Statistics come after it, and do not.
+        first = max(schema.get_field_index("index"), 0) or len(schema)
+        repeated = [f.name for at, f in enumerate(schema) if at < first or f.type != pa.float64()]
         writer = parquet.ParquetWriter(outlet, schema, use_dictionary=repeated)
     with writer:
         for table in tables:
@@ -65,6 +64,8 @@ def _json_lines(table: pa.Table) -> bytes:
     """Joined column by column, which is several times faster than a dict for each row."""
     parts: list[Any] = []
     for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == pa.float64():  # JSON has no infinity
+            column = compute.if_else(compute.is_finite(column), column, None)
         text = (
             _each_text(column, to_json) if column.type == pa.string() else column.cast(pa.string())
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from trifact.checks.check import Check
 from trifact.inference.intervals import CONFIDENCE_SEQUENCE
 from trifact_service.common.formatting import interval_text, rate_text, setting_text, with_powers
+from trifact_service.common.records import column_name
 from trifact_service.results.export import rate_chunks
 from trifact_service.results.latex_text import to_latex, width_of
 from trifact_service.results.rates import Row
@@ -41,7 +42,12 @@ class _Layout:
 
 def latex_table(view: View, checks: Sequence[Check]) -> Iterator[str]:
     """A `longtable`. Its rows wait in a file until the widest of them has decided the layout."""
-    varied = list(dict.fromkeys([*view.row.outline["swept"], *view.evaluation_filters, "delta"]))
+    outline, first = view.row.outline, view.all_members[0].points[0]
+    moving = [*outline["swept"], *outline.get("derived", ()), *view.evaluation_filters]
+    taken = ("check", *_RESULTS)
+    varied = list(
+        dict.fromkeys(column_name(n, taken) for n in (*moving, *first.keys() & {"delta"}))
+    )
     widths = {name: width_of(name) for name in (*varied, *_RESULTS)}
     unused = {"undefined", "errors"}
     with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
@@ -64,7 +70,7 @@ def latex_table(view: View, checks: Sequence[Check]) -> Iterator[str]:
 
 def _cells(row: Row, varied: Sequence[str]) -> Cells:
     dagger = "†" * (row["interval"] == CONFIDENCE_SEQUENCE and row["rate"] is not None)
-    numbers = {name: str(row["parameters"].get(name, "")) for name in varied}
+    numbers = {name: str(row["parameters"].get(name.removesuffix("_"), "")) for name in varied}
     numbers |= {name: str(row[name]) for name in _COUNTS}
     numbers["rate"] = rate_text(row["rate"]) + "*" * row["vacuous"]
     numbers["95% interval"] = interval_text(row["ci_low"], row["ci_high"]) + dagger
@@ -99,7 +105,7 @@ def _head(view: View, varied: Sequence[str], layout: _Layout) -> str:
         name: value
         for _, point in view.targets()
         for name, value in point.items()
-        if name not in varied
+        if name not in varied and f"{name}_" not in varied
     } | {"seed": spec["seed"]}
     title = ": ".join(filter(None, ["Failure rates", spec["name"]]))
     caption = to_latex(

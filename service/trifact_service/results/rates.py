@@ -1,29 +1,36 @@
 """Violation rates: from the stored counts where those apply, and from the trials where not."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import count as count_from
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from trifact.checks.check import FAILED, Check
+from trifact.checks.check import Check
 from trifact.common.arrays import Integers
+from trifact.common.errors import InputError
 from trifact.inference.delta import smallest_delta
 from trifact.inference.tally import (
     COUNTS,
     ERRORS,
     UNDEFINED,
     VIOLATIONS,
+    length,
     rate_rows,
     tally,
 )
 from trifact.study.plan import Point
 from trifact_service.common.formatting import setting_text
+from trifact_service.common.problems import Unavailable
 from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
-from trifact_service.store.counters import are_current, decode_counts
+from trifact_service.store.counters import decode_counts, keep_rebuilt
+from trifact_service.store.schema import ACTIVE
 
 Row = dict[str, Any]
+Item = TypeVar("Item")
 
 CURVE_DELTAS = [0.001, 0.002, 0.005, *(step / 100 for step in (*range(1, 50), *range(50, 100, 5)))]
 _TARGETS_PER_PASS = 1000
@@ -33,23 +40,52 @@ def count(
     view: View, targets: Sequence[Target], checks: Sequence[Check]
 ) -> tuple[Integers, list[int]]:
     """Counts of shape (targets, checks, COUNTS), and the number of trials behind each target."""
-    own = view.row.outline["checks"]
+    own = view.design.check_ids
     slots = {id: slot for slot, id in enumerate(own)}
-    kept = all(check.id in slots for check in checks) and are_current(view.row)
-    prefixes = view.prefixes((member for member, _ in targets), with_counts=kept)
+    kept = all(check.id in slots for check in checks)
+    counted = (member for member, point in targets if kept and point in member.points)
+    stored = _kept_counts(view, list(dict.fromkeys(counted)))
+    prefixes = view.prefixes(member for member, _ in targets if member not in stored)
+    seen = {
+        member: stored[member][0] if member in stored else prefixes[member.position].seen
+        for member, _ in targets
+    }
     counts = np.zeros((len(targets), len(checks), len(COUNTS)), dtype=np.int64)
-    chosen = np.array([slots.get(check.id, 0) for check in checks])
+    chosen = np.array([slots.get(check.id, 0) for check in checks], dtype=int)
     uncounted: dict[Member, list[tuple[int, Point]]] = {}
     for at, (member, point) in enumerate(targets):
-        if kept and point in member.points:
-            stored = decode_counts(prefixes[member.position].counts, len(member.points), len(own))
-            counts[at] = stored[member.points.index(point), chosen]
+        if member in stored and point in member.points:
+            counts[at] = stored[member][1][member.points.index(point), chosen]
         else:
             uncounted.setdefault(member, []).append((at, point))
-    _count_from_trials(
-        view, {m: (prefixes[m.position].seen, p) for m, p in uncounted.items()}, checks, counts
-    )
-    return counts, [prefixes[member.position].seen for member, _ in targets]
+    _count_from_trials(view, {m: (seen[m], p) for m, p in uncounted.items()}, checks, counts)
+    return counts, [seen[member] for member, _ in targets]
+
+
+def _kept_counts(view: View, members: Sequence[Member]) -> dict[Member, tuple[int, Integers]]:
+    """Each cell's prefix and counts. Those that other formulas made are built again, and kept."""
+    try:
+        checks, fingerprint = view.design.checks, view.design.fingerprint
+    except InputError:  # the spec names a check that this version no longer has
+        return {}
+    links, found, rebuilt = view.prefixes(members, with_counts=True), {}, []
+    stale = [m for m in members if links[m.position].fingerprint != fingerprint]
+    places = count_from()
+    wanted = {m: (links[m.position].seen, [(next(places), p) for p in m.points]) for m in stale}
+    fresh = np.zeros((next(places), len(checks), len(COUNTS)), dtype=np.int64)
+    _count_from_trials(view, wanted, checks, fresh)
+    for member in members:
+        link = links[member.position]
+        if member in wanted:
+            counts = fresh[[at for at, _ in wanted[member][1]]]
+            rebuilt += [(link, counts)] * bool(link.seen)
+        else:
+            counts = decode_counts(link.counts, len(member.points), len(checks))
+        found[member] = link.seen, counts
+    if rebuilt and view.row.status not in ACTIVE:
+        with suppress(Unavailable), view.archive.database.writing() as connection:
+            keep_rebuilt(connection, view.row, rebuilt)
+    return found
 
 
 def _count_from_trials(
@@ -58,6 +94,8 @@ def _count_from_trials(
     checks: Sequence[Check],
     counts: Integers,
 ) -> None:
+    if not checks:
+        return
     names = frozenset().union(*(check.statistics for check in checks))
     groups, places, size = [], list[int](), 0
     for member, (seen, points) in wanted.items():
@@ -65,7 +103,7 @@ def _count_from_trials(
         for _, columns in view.blocks(member, seen, names):
             groups += [(values, columns) for values in numbers]
             places += [at for at, _ in points]
-            size += len(columns[FAILED])
+            size += length(columns)
             if size >= TRIALS_PER_READ:
                 np.add.at(counts, places, tally(checks, groups))
                 groups, places, size = [], [], 0
@@ -85,19 +123,21 @@ def rows_for(view: View, targets: Sequence[Target], checks: Sequence[Check]) -> 
     return [first | second for first, second in zip(labels, numbers, strict=True)]
 
 
-def in_passes(targets: Iterable[Target], size: int = _TARGETS_PER_PASS) -> Iterator[list[Target]]:
+def in_passes(targets: Iterable[Item], size: int = _TARGETS_PER_PASS) -> Iterator[list[Item]]:
     remaining = iter(targets)
     while some := list(islice(remaining, size)):
         yield some
 
 
-def page_of_targets(
-    view: View, per_target: int, offset: int, limit: int
-) -> tuple[list[Target], slice, bool]:
+def page_of(
+    every: Iterable[Item], per_target: int, offset: int, limit: int
+) -> tuple[list[Item], slice, bool]:
     """The targets behind a page of rows, the page's place among their rows, and if more follow."""
+    if not per_target:
+        return [], slice(0), False
     first, skipped = divmod(offset, per_target)
     needed = -(-(skipped + limit) // per_target)
-    targets = list(islice(view.targets(), first, first + needed + 1))
+    targets = list(islice(every, first, first + needed + 1))
     more = len(targets) * per_target > skipped + limit
     return targets[:needed], slice(skipped, skipped + limit), more
 
@@ -105,7 +145,7 @@ def page_of_targets(
 def rates_page(
     view: View, checks: Sequence[Check], offset: int, limit: int
 ) -> tuple[list[Row], bool]:
-    targets, page, more = page_of_targets(view, len(checks), offset, limit)
+    targets, page, more = page_of(view.targets(), len(checks), offset, limit)
     return rows_for(view, targets, checks)[page], more
 
 
@@ -129,7 +169,7 @@ def overview(view: View, checks: Sequence[Check]) -> list[Row]:
         points, trials_total = points + len(targets), trials_total + sum(trials)
         totals += counts.sum(axis=0)
         violated_at += (counts[..., VIOLATIONS] > 0).sum(axis=0)
-    if not points:
+    if not points or not checks:
         return []
     places, counted, seen = zip(*worst.values(), strict=True)
     numbers = rate_rows(np.array(counted), seen, list(map(view.interval, seen)))
@@ -139,6 +179,10 @@ def overview(view: View, checks: Sequence[Check]) -> list[Row]:
         violations, undefined, errors, *_, vacuous = totals[slot].tolist()
         rows.append(
             {"check": check.id, "title": check.title, "note": check.note, "points": points}
+            | {
+                "remark": view.kind.remark
+                * (check.id in view.kind.checks and check.id not in view.kind.headline)
+            }
             | {"points_violated": int(violated_at[slot]), "trials": trials_total}
             | {"violations": violations, "undefined": undefined, "errors": errors}
             | {"vacuous": 0 < vacuous == trials_total - undefined - errors}

@@ -2,39 +2,41 @@
 
 import io
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from trifact.checks.statistics import STATISTICS
-from trifact_service.common.problems import NotFound, TooLarge, Unavailable
+from trifact.study.trial_block import differing, side_by_side
+from trifact_service.common.problems import Conflict, NotFound, TooLarge, Unavailable
+from trifact_service.common.records import column_name
 from trifact_service.results.view import Member, View
-from trifact_service.store.requests import require_this_engine
 from trifact_service.store.rows import read_listed
+from trifact_worker import tasks
+from trifact_worker.local import WorkerFailed
 
 MAX_REPLAY_BYTES = 4 * 2**30
-_RUNNING = threading.Lock()  # replays run in the API's own process and memory
+_NOT_IN_NPZ = ("file", "allow_pickle")  # the arguments of numpy.savez
 _ADMITTED = threading.BoundedSemaphore(8)  # each one that waits holds a thread of the server
 
 
-@contextmanager
-def _one_at_a_time() -> Iterator[None]:
+def _in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: int) -> Any:
     if not _ADMITTED.acquire(blocking=False):
         raise Unavailable("too many replays are waiting; try again shortly")
     try:
-        with _RUNNING:
-            yield
+        return view.archive.worker.call(task, job, index)
+    except WorkerFailed as error:
+        raise Conflict(f"trial {index} could not be replayed: {error}") from None
     finally:
         _ADMITTED.release()
 
 
 @dataclass(frozen=True)
 class Replay:
-    """An error row is not measured again, since it may kill its process: `matches` is then None."""
+    """An error row is not measured again: `matches` is then None."""
 
+    view: View
     member: Member
     index: int
     error: str | None
@@ -63,49 +65,46 @@ class Replay:
     def as_file(self, format: str) -> bytes:
         from scipy.io import savemat
 
-        from trifact.study.trials import matrices
-
-        _refuse_if_too_large(self.member, with_matrices=True)
-        file = io.BytesIO()
-        with _one_at_a_time():
-            arrays = matrices(self.member.cell, self.index) | self.details
-            arrays |= self.statistics | {"matches_stored": bool(self.matches)}
-            if format == "npz":
-                np.savez_compressed(file, **arrays)
-            else:
-                savemat(file, arrays, do_compression=True)
+        view, member, file = self.view, self.member, io.BytesIO()
+        _refuse_if_too_large(view, member, with_matrices=True)
+        job = view.design.draws(member.cell, view.archive.installed)
+        arrays = _in_worker(view, tasks.drawn_arrays, job, self.index) | self.details
+        arrays = self.statistics | arrays | {"matches_stored": bool(self.matches)}
+        if format == "npz":
+            np.savez_compressed(file, **{column_name(k, _NOT_IN_NPZ): v for k, v in arrays.items()})
+        else:
+            savemat(file, arrays, do_compression=True)
         return file.getvalue()
 
 
 def replay_trial(view: View, position: int, index: int) -> Replay:
-    from trifact.study.trials import replay  # loads Numba, which no other request needs
-
-    require_this_engine(view.row)
     if position >= len(view.all_members):
         raise NotFound(
             f"the experiment's cells are numbered 0 to {len(view.all_members) - 1}", "cell"
         )
-    member = view.all_members[position]
+    member, measures = view.all_members[position], view.design.measures
     if index >= (seen := view.prefixes([member])[position].seen):
         raise NotFound(f"cell {position} has {seen:,} trials, numbered from 0", "index")
     with view.archive.database.reading() as connection:
-        (stored,), (error,) = read_listed(connection, view.row.kind, member.cell_id, [index])
-    if error:
-        return Replay(member, index, error, None, [], {}, {})
-    _refuse_if_too_large(member, with_matrices=False)
-    with _one_at_a_time():
-        statistics, details = replay(member.cell, index)
-    # Another processor rounds differently. A statistic with a floor can be pure rounding itself.
-    declared = STATISTICS[view.row.kind]
-    floors = [1e-9 if statistic.floor else 0.0 for statistic in declared.values()]
-    same = np.isclose(list(statistics.values()), stored, rtol=1e-9, atol=floors, equal_nan=True)
-    differing = [name for name, agrees in zip(declared, same, strict=True) if not agrees]
-    return Replay(member, index, None, not differing, differing, statistics, details)
+        stored = [read_listed(connection, own, member.cell_id, [index]) for own in measures]
+    if error := side_by_side(measures, stored).errors.get(0):
+        return Replay(view, member, index, error, None, [], {}, {})
+    jobs = [view.design.job(member.cell, own, view.archive.installed) for own in measures]
+    _refuse_if_too_large(view, member, with_matrices=False)
+    statistics, details, changed = dict[str, float](), dict[str, Any](), list[str]()
+    for measure, job, before in zip(measures, jobs, stored, strict=True):
+        block, more = _in_worker(view, tasks.replay, job, index)
+        if block.errors:
+            raise Conflict(f"trial {index} was sound, and now fails: {block.errors[index]}")
+        statistics.update(zip(measure.statistics, block.values[0].tolist(), strict=True))
+        changed += differing(measure, block.values[0], before.values[0])
+        details |= more
+    return Replay(view, member, index, None, not changed, changed, statistics, details)
 
 
-def _refuse_if_too_large(member: Member, *, with_matrices: bool) -> None:
-    p = member.cell.parameters
-    needed = member.cell.memory_bytes + with_matrices * 40 * (p["n"] + p["m"]) * p["k"]
+def _refuse_if_too_large(view: View, member: Member, *, with_matrices: bool) -> None:
+    needed = max(view.kind.cost(member.setting, own).bytes for own in view.design.measures)
+    needed += with_matrices * view.kind.array_bytes(member.setting)
     if needed > MAX_REPLAY_BYTES:
         limit = MAX_REPLAY_BYTES // 2**30
         raise TooLarge(

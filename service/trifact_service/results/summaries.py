@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trifact.checks.statistics import STATISTICS
 from trifact.common.errors import InputError, unknown
 from trifact.inference.moments import summarise
 from trifact_service.results.view import Member, View
+from trifact_service.store.rows import read_seconds
 
 _VALUES_IN_MEMORY = 2**24
 
 
-def statistic_names(kind: str, wanted: Sequence[str] | None) -> list[str]:
+def statistic_names(view: View, wanted: Sequence[str] | None) -> list[str]:
     for name in wanted or ():
-        if name not in STATISTICS[kind]:
-            raise InputError("statistic", unknown("statistic", name, STATISTICS[kind]))
-    return list(dict.fromkeys(wanted or STATISTICS[kind]))
+        if name not in view.kind.statistics:
+            raise InputError("statistic", unknown("statistic", name, view.kind.statistics))
+    view.require_measured(wanted or (), "statistic")
+    return list(dict.fromkeys(wanted or view.design.statistics))
 
 
 def summaries(view: View, members: Sequence[Member], names: Sequence[str]) -> list[dict[str, Any]]:
@@ -36,3 +37,18 @@ def summaries(view: View, members: Sequence[Member], names: Sequence[str]) -> li
             }
         )
     return rows
+
+
+def timings(view: View, members: Sequence[Member]) -> list[dict[str, Any]]:
+    """The CPU seconds of each cell's trials. Those stored by the first release have none."""
+    prefixes = view.prefixes(members)
+    with view.archive.database.reading() as connection:
+        return [
+            {"cell": member.position, "parameters": member.labels}
+            | {
+                "cpu_seconds": summarise(
+                    read_seconds(connection, member.cell_id, prefixes[member.position].seen)
+                )
+            }
+            for member in members
+        ]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trifact.checks.check import Check, Scope
+from trifact.checks.check import Check
+from trifact.checks.vocabulary import Scope
 from trifact.inference import promises
 from trifact.inference.closeness import tightness
 from trifact.inference.promises import Evidence, constant_at, printed_failure, rate_limits
-from trifact.inference.tally import scope_of
 from trifact_service.results.rates import Row, in_passes, label, rows_for
 from trifact_service.results.view import Member, Target, View
 
@@ -36,7 +36,7 @@ def tightness_rows(
         for check, rate in zip(checks, rates, strict=False):
             names = check.statistics | promises.failure_statistics(check)
             columns = view.whole_columns(member, rate["trials"], names)
-            scope = scope_of(member.numbers(point), columns)
+            scope = check.scope(member.numbers(point), columns)
             row = label(member, point, check) | {"trials": rate["trials"], "rate": rate["rate"]}
             row |= tightness(check, scope) | _NO_PROBABILITY
             if check.failure and rate["conditions_met"]:
@@ -89,7 +89,7 @@ def _survey(view: View, checks: Sequence[Check], constant: float | None) -> _Sur
     """C is universal, so every cell limits it: through a statement, and through C's source."""
     if not checks:
         return _Survey(1, {}, False)
-    everywhere = View(view.archive, view.row, view.all_members, view.evaluation_filters)
+    everywhere = view.everywhere()
     points = sum(len(everywhere.points(member)) for member in everywhere.members)
     if constant is not None:
         return _Survey(points * len(checks), {check.id: constant for check in checks}, True)
@@ -123,7 +123,7 @@ def _least_constants(view: View, checks: Sequence[Check], looks: int) -> dict[st
                     continue
                 if counts not in lows:
                     lows[counts] = _limits(rate, looks)[0]
-                scope, low = scope_of(numbers, {}), lows[counts]
+                scope, low = check.scope(numbers, {}), lows[counts]
                 if names := promises.failure_statistics(check):
                     scope |= view.whole_columns(member, rate["trials"], names)
                 if check.id in least and printed_failure(check, scope, least[check.id]) >= low:

@@ -7,14 +7,12 @@ from itertools import islice
 import numpy as np
 
 from trifact.checks.check import Check
-from trifact.checks.statistics import STATISTICS
 from trifact.common.arrays import Flags, Floats
-from trifact.inference.tally import scope_of
 from trifact.study.plan import Point
-from trifact.study.trial_block import TrialBlock
+from trifact.study.trial_block import columns_of, side_by_side
 from trifact_service.results.rates import Row, in_passes
 from trifact_service.results.view import Member, View
-from trifact_service.store.rows import read_listed
+from trifact_service.store.rows import read_errors, read_listed
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ def _places(
                 yield number, member, point, range(start, seen)[:at_most]
             else:
                 for first, columns in view.blocks(member, seen, violated.statistics, start):
-                    verdicts = violated.verdicts(scope_of(member.numbers(point), columns))
+                    verdicts = violated.verdicts(violated.scope(member.numbers(point), columns))
                     indices = first + np.flatnonzero(verdicts.violations)
                     yield number, member, point, indices[indices >= start][:at_most].tolist()
             number, start = number + 1, from_index
@@ -69,18 +67,34 @@ def _places(
 def _read(
     view: View, member: Member, point: Point, indices: Sequence[int], checks: Sequence[Check]
 ) -> Listed:
+    measures = view.design.measures
     with view.archive.database.reading() as connection:
-        values, causes = read_listed(connection, view.row.kind, member.cell_id, indices)
-    block = TrialBlock(
-        view.row.kind, 0, values, {at: cause for at, cause in enumerate(causes) if cause}
-    )
-    scope = scope_of(member.numbers(point), block.columns())
-    violated = np.column_stack([check.verdicts(scope).violations for check in checks])
-    return Listed(member, point, indices, values, causes, violated)
+        blocks = [read_listed(connection, own, member.cell_id, indices) for own in measures]
+    scope = view.kind.vocabulary.scope(member.numbers(point), columns_of(measures, blocks))
+    violated = np.zeros((len(indices), len(checks)), dtype=bool)
+    for slot, check in enumerate(checks):
+        violated[:, slot] = check.verdicts(scope).violations
+    whole = side_by_side(measures, blocks)
+    causes = [whole.errors.get(at) for at in range(len(indices))]
+    return Listed(member, point, indices, whole.values, causes, violated)
+
+
+def error_rows(view: View) -> Iterator[Row]:
+    """By cell, measure and index."""
+    for members in in_passes(view.members):
+        prefixes = view.prefixes(members)
+        for member in (member for member in members if prefixes[member.position].errors):
+            for measure in view.design.measures:
+                with view.archive.database.reading() as connection:
+                    seen = prefixes[member.position].seen
+                    errors = read_errors(connection, measure, member.cell_id, 0, seen)
+                where = {"cell": member.position, "parameters": member.labels}
+                for index, cause in sorted(errors.items()):
+                    yield where | {"index": index, "measure": measure.name, "cause": cause}
 
 
 def as_rows(view: View, parts: Sequence[Listed]) -> list[Row]:
-    ids, names = np.array(view.row.outline["checks"], dtype=object), list(STATISTICS[view.row.kind])
+    ids, names = np.array(view.design.check_ids, dtype=object), list(view.design.statistics)
     return [
         {"cell": part.member.position, "parameters": part.point, "index": index, "error": cause}
         | {"statistics": dict(zip(names, values, strict=True)), "violated": ids[flags].tolist()}

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
 from math import prod
@@ -12,26 +12,34 @@ import numpy as np
 from cachetools import LRUCache
 from sqlalchemy import bindparam, select
 
-from trifact.checks.check import FAILED, Check
-from trifact.checks.selection import select_checks
+from trifact.checks.check import Check
+from trifact.checks.vocabulary import failed
 from trifact.common.errors import InputError
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
+from trifact.plugins.installed import Installed
 from trifact.study.axes import MAX_POINTS
 from trifact.study.cells import Cell
-from trifact.study.parameters import EVALUATION, PARAMETERS, SHORTHANDS, as_numbers
+from trifact.study.kind import Kind
 from trifact.study.plan import MAX_POINTS_PER_CELL, Point
+from trifact.study.selection import select_checks, select_one
 from trifact_service.common.problems import NotFound
 from trifact_service.results.columns import ColumnReader
 from trifact_service.store import requests
 from trifact_service.store.database import Database
-from trifact_service.store.requests import ROWS_PER_STATEMENT
+from trifact_service.store.designs import Design, ExperimentRow, design_of
+from trifact_service.store.links import ROWS_PER_STATEMENT
 from trifact_service.store.schema import cells, experiment_cells
+from trifact_worker.local import LocalWorker
 
 TRIALS_PER_READ = 2**15
 
 _links = experiment_cells.c
 _LAYOUT = (
-    select(_links.position, _links.points, *cells.c["id", "kind", "seed", "parameters", "engine"])
+    select(
+        _links.position,
+        _links.points,
+        *cells.c["id", "kind", "seed", "parameters", "engine", "versions"],
+    )
     .join(cells)
     .where(_links.experiment_id == bindparam("id"))
     .order_by(_links.position)
@@ -40,8 +48,8 @@ _SOME = (
     _links.experiment_id == bindparam("id"),
     _links.position.in_(bindparam("at", expanding=True)),
 )
-_PREFIXES = select(_links.position, _links.seen).where(*_SOME)
-_COUNTED = select(_links.position, _links.seen, _links.counts).where(*_SOME)
+_PREFIXES = select(_links.position, _links.seen, _links.errors).where(*_SOME)
+_COUNTED = select(_links.position, _links.seen, _links.counts, _links.fingerprint).where(*_SOME)
 
 Filters = Mapping[str, Sequence[Any]]
 
@@ -52,34 +60,39 @@ class Member:
 
     position: int
     cell_id: int
+    kind: Kind
     cell: Cell
     points: list[Point]
 
     @property
     def labels(self) -> Point:
-        return {name: value for name, value in self.points[0].items() if name not in EVALUATION}
+        return {name: v for name, v in self.points[0].items() if name not in self.kind.evaluation}
+
+    @property
+    def setting(self) -> Point:
+        return self.kind.setting(self.cell)
 
     def numbers(self, point: Point) -> dict[str, float]:
-        return as_numbers(self.cell.kind, self.cell.parameters | point)
+        return self.kind.numbers(self.cell, point)
 
     def matches(self, name: str, allowed: Sequence[Any]) -> bool:
-        values = self.cell.parameters
         if name == "cell":
             return self.position in allowed
-        if name in SHORTHANDS and name not in self.points[0]:
-            return values[f"{name}_a"] == values[f"{name}_b"] and values[f"{name}_a"] in allowed
-        if name in self.points[0] or name in values:
-            return self.points[0].get(name, values.get(name)) in allowed
+        if name in self.points[0]:
+            return self.points[0][name] in allowed
+        setting = self.setting
+        values = {setting.get(own) for own in self.kind.parameters[name].sets or (name,)}
+        if values != {None}:
+            return len(values) == 1 and values.pop() in allowed
         return any(value is None or self._is_unchanged_by(name, value) for value in allowed)
 
     def _is_unchanged_by(self, name: str, value: Any) -> bool:
         """A cell belongs at every value of a parameter that has no effect on it."""
-        cell = self.cell
         try:
-            changed = Cell.of(cell.kind, cell.seed, cell.parameters | {name: value})
+            changed = self.kind.cell(self.cell.seed, self.cell.parameters | {name: value})
         except InputError:
             return False
-        return changed.parameters == cell.parameters
+        return changed.parameters == self.cell.parameters
 
 
 Target = tuple[Member, Point]
@@ -88,47 +101,61 @@ Target = tuple[Member, Point]
 class Archive:
     """The read side of one database, with what it is safe to remember between requests."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, installed: Installed) -> None:
+        self.database, self.installed, self.worker = database, installed, LocalWorker()
         self.columns = ColumnReader(database)
         self._lock = threading.Lock()
-        self._layouts: LRUCache[str, list[Member]] = LRUCache(2 * MAX_POINTS, len)
+        self._layouts: LRUCache[object, list[Member]] = LRUCache(2 * MAX_POINTS, len)
 
-    def view(self, id: str, filters: Filters | None = None) -> "View":
+    def view(self, id: str) -> "View":
         with self.database.reading() as connection:
             row = requests.find(connection, id)
+            design = design_of(row)
+            key = id, *design.versions.values()  # a plug-in's new version brings new cells
             with self._lock:
-                if (members := self._layouts.get(id)) is None:
-                    self._layouts[id] = members = [
-                        Member(at, cell_id, Cell(*content), points)
+                if (members := self._layouts.get(key)) is None:
+                    self._layouts[key] = members = [
+                        Member(at, cell_id, design.kind, Cell(*content), points)
                         for at, points, cell_id, *content in connection.execute(_LAYOUT, {"id": id})
                     ]
-        return View(self, row, members, filters or {})
+        return View(self, row, design, members, {})
 
 
 @dataclass(frozen=True)
 class View:
     archive: Archive
-    row: requests.ExperimentRow
+    row: ExperimentRow
+    design: Design
     all_members: list[Member]
     filters: Filters
 
-    def where(self, **filters: Sequence[Any]) -> "View":
-        return View(self.archive, self.row, self.all_members, {**self.filters, **filters})
+    @property
+    def kind(self) -> Kind:
+        return self.design.kind
+
+    def where(self, /, **filters: Sequence[Any]) -> "View":
+        return replace(self, filters={**self.filters, **filters})
+
+    def at_deltas(self, deltas: Sequence[float]) -> "View":
+        if "delta" not in self.kind.evaluation:
+            raise InputError("delta", f"belongs to the kind {self.kind.name}, and needs a sweep")
+        return self.where(delta=deltas)
+
+    def everywhere(self) -> "View":
+        """Every cell, at the same points."""
+        return replace(self, filters=self.evaluation_filters)
 
     @cached_property
     def members(self) -> list[Member]:
         chosen = self.all_members
         for name, allowed in self.filters.items():
-            if name != "cell" and self.row.kind not in PARAMETERS[name].kinds:
-                raise InputError(name, f"has no effect on an experiment of kind {self.row.kind}")
-            if name not in EVALUATION:
+            if name not in self.kind.evaluation:
                 chosen = [member for member in chosen if member.matches(name, allowed)]
         return chosen
 
     @property
     def evaluation_filters(self) -> Filters:
-        return {name: values for name, values in self.filters.items() if name in EVALUATION}
+        return {name: v for name, v in self.filters.items() if name in self.kind.evaluation}
 
     @cached_property
     def _overrides(self) -> list[Point]:
@@ -161,7 +188,28 @@ class View:
 
     def checks(self, wanted: Sequence[str] | None = None) -> list[Check]:
         """By default the spec's own, though any check of the kind can be asked for."""
-        return select_checks(self.row.kind, wanted or self.row.outline["checks"], "check")
+        if not wanted:
+            return self.design.checks
+        others = self.design.registry.relatives(self.kind)
+        return [
+            self._measured(c, "check") for c in select_checks(self.kind, wanted, "check", others)
+        ]
+
+    def check(self, text: str, field: str) -> Check:
+        others = self.design.registry.relatives(self.kind)
+        return self._measured(select_one(self.kind, text, field, others), field)
+
+    def _measured(self, check: Check, field: str) -> Check:
+        self.require_measured(check.statistics, field)
+        return check
+
+    def require_measured(self, statistics: Iterable[str], field: str) -> None:
+        if lacking := sorted(set(statistics) - self.design.statistics.keys()):
+            raise InputError(
+                field,
+                f"the experiment did not measure {lacking[0]}; submit its spec again with "
+                f"`statistics: [{lacking[0]}]`, which measures only that, on the same trials",
+            )
 
     def interval(self, seen: int) -> str:
         planned = seen == self.row.first_trials and not self.row.spec["stop"]
@@ -182,17 +230,24 @@ class View:
     def blocks(
         self, member: Member, seen: int, names: Iterable[str], start: int = 0
     ) -> Iterator[tuple[int, dict[str, Any]]]:
-        """The first index and the columns of each block, from the one holding `start`."""
+        """The first index and the columns of each block, from the one holding `start`.
+
+        With each statistic comes the mark of its measure's error rows.
+        """
+        names = set(names)
+        measures = [own for own in self.design.measures if not names.isdisjoint(own.statistics)]
         for first in range(start - start % TRIALS_PER_READ, seen, TRIALS_PER_READ):
-            stop = min(first + TRIALS_PER_READ, seen)
-            yield (
-                first,
-                self.archive.columns.read(self.row.kind, member.cell_id, first, stop, names),
-            )
+            stop, columns = min(first + TRIALS_PER_READ, seen), dict[str, Any]()
+            for measure in measures:
+                columns |= self.archive.columns.read(measure, member.cell_id, first, stop, names)
+            yield first, columns
 
     def whole_columns(self, member: Member, seen: int, names: Iterable[str]) -> dict[str, Any]:
-        columns = {name: np.empty(seen) for name in names} | {FAILED: np.empty(seen, dtype=bool)}
-        for first, block in self.blocks(member, seen, columns.keys() - {FAILED}):
+        columns: dict[str, Any] = {name: np.empty(seen) for name in names}
+        statistics = list(columns)
+        for measure in {self.design.statistics[name].measure for name in statistics}:
+            columns[failed(measure)] = np.empty(seen, dtype=bool)
+        for first, block in self.blocks(member, seen, statistics):
             for name, column in columns.items():
                 column[first : first + TRIALS_PER_READ] = block[name]
         return columns

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
+from trifact.study.axes import axis_schema
 from trifact.study.spec import Spec
 from trifact_service.api import downloads, lifecycle, questions, reference
 from trifact_service.api.access import Gate
@@ -14,7 +15,6 @@ from trifact_service.api.models import Problem
 from trifact_service.api.polling import RecentAnswers
 from trifact_service.api.refusals import PROBLEM, handle_errors
 from trifact_service.results.view import Archive
-from trifact_service.store.database import Database
 from trifact_service.store.requests import package_version
 from trifact_service.web.pages import add_pages
 
@@ -24,7 +24,7 @@ _PROBLEM = {
 }
 
 
-def create_app(database: Database, token: str | None = None) -> FastAPI:
+def create_app(archive: Archive, token: str | None = None) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="trifact",
         summary="Monte Carlo checks of recovery bounds for R = A S Bᵀ",
@@ -33,7 +33,7 @@ def create_app(database: Database, token: str | None = None) -> FastAPI:
         responses={"4XX": _PROBLEM},
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.archive, app.state.token = Archive(database), token
+    app.state.archive, app.state.token = archive, token
     app.state.recent_answers = RecentAnswers()
     for module in (lifecycle, questions, downloads, reference):
         app.include_router(module.router)
@@ -49,6 +49,12 @@ def create_app(database: Database, token: str | None = None) -> FastAPI:
         schema = described_by_routes()
         models: Any = [(Spec, "validation"), (Problem, "serialization")]
         _, extra = models_json_schema(models, ref_template="#/components/schemas/{model}")
+        registry, keys = archive.installed.registry, extra["$defs"]["Spec"]["properties"]
+        keys["kind"]["enum"] = list(registry.kinds)
+        keys["parameters"]["additionalProperties"] = False
+        keys["parameters"]["properties"] = {
+            name: axis_schema(parameter) for name, parameter in registry.parameters.items()
+        }
         schema["components"]["schemas"] |= extra["$defs"]
         return schema
 

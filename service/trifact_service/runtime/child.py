@@ -38,13 +38,13 @@ def _host_node(options: NodeOptions, stop: threading.Event) -> None:
 
 
 def _schedule(orders: dict[str, Any], options: NodeOptions, stop: threading.Event) -> None:
+    from trifact.plugins.installed import Installed
     from trifact_service.scheduler.loop import Scheduler
     from trifact_service.store.database import Database
     from trifact_service.store.lease import Lease
 
-    Scheduler(
-        Lease(Database(orders["database"]), orders["holder"]), options, orders["since"], stop
-    ).run()
+    lease = Lease(Database(orders["database"]), orders["holder"])
+    Scheduler(lease, options, Installed(Path(orders["plugins"])), orders["since"], stop).run()
 
 
 def main() -> None:

@@ -6,15 +6,18 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trifact_service.client.entry import Client
-from trifact_service.common.problems import Unavailable
+from trifact.plugins.installed import Installed
+from trifact_service.common.problems import NotFound, Unavailable
+from trifact_service.results.view import Archive
 from trifact_service.runtime.supervisor import Supervisor
 from trifact_service.store.database import Database
 from trifact_service.store.lease import Lease
+from trifact_service.store.requests import requests_so_far
 from trifact_worker.isolation import split_address
 
 if TYPE_CHECKING:
@@ -48,7 +51,7 @@ class RaySettings:
 
 
 def supervised_scheduler(
-    database: Database, ray: RaySettings, since: int | None = None
+    database: Database, installed: Installed, ray: RaySettings, since: int | None = None
 ) -> Supervisor:
     def release_lease(holder: str) -> None:
         with suppress(Unavailable):  # then it simply runs out
@@ -56,7 +59,7 @@ def supervised_scheduler(
 
     url = database.url.render_as_string(hide_password=False)
     orders = {"role": "scheduler", "database": url, "since": since, "node": ray.node()}
-    return Supervisor(orders, release_lease)
+    return Supervisor(orders | {"plugins": str(installed.folder)}, release_lease)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -71,12 +74,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def api_server(database: Database, token: str | None) -> "uvicorn.Server":
+def api_server(archive: Archive, token: str | None) -> "uvicorn.Server":
     import uvicorn
 
     from trifact_service.runtime.app import create_app
 
-    app = create_app(database, token)
+    app = create_app(archive, token)
     options: dict[str, Any] = {
         "log_config": None,
         "access_log": False,
@@ -87,16 +90,35 @@ def api_server(database: Database, token: str | None) -> "uvicorn.Server":
 
 
 @contextmanager
-def private_client(database: Database) -> Iterator[Client]:
-    """A client of an API that only this process can use, so that each verb is written once."""
-    token = secrets.token_hex(16)
-    with listen("127.0.0.1", 0) as listener:
-        url, server = f"http://127.0.0.1:{listener.getsockname()[1]}", api_server(database, token)
+def private_api(database: Database, installed: Installed) -> Iterator[tuple[str, str]]:
+    """The address and token of an API for this process alone, so that each verb is written once."""
+    token, archive = secrets.token_hex(16), Archive(database, installed)
+    with listen("127.0.0.1", 0) as listener, closing(archive.worker):
+        server = api_server(archive, token)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            with Client(url, token) as client:
-                yield client
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}", token
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def local_service(
+    database_url: str, installed: Installed, ray: RaySettings | None
+) -> Iterator[tuple[str, str, Supervisor | None]]:
+    """A private API. With `ray`, a scheduler too, for whatever is requested from now on."""
+    with ExitStack() as stack:
+        database, scheduler = stack.enter_context(closing(Database(database_url))), None
+        if not ray and database.is_sqlite and not Path(str(database.url.database)).exists():
+            raise NotFound(
+                f"there is no database at {database.url.database}; "
+                "use `trifact run` first, or pass --server"
+            )
+        database.migrate()
+        if ray:
+            with database.reading() as connection:
+                since = requests_so_far(connection)
+            scheduler = stack.enter_context(supervised_scheduler(database, installed, ray, since))
+        yield *stack.enter_context(private_api(database, installed)), scheduler

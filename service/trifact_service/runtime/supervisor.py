@@ -20,9 +20,13 @@ from typing import Any
 
 import psutil
 
+from trifact_service.common.problems import ServiceError
+from trifact_worker.isolation import without_secrets
+
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 5
+_FAILURES_BEFORE_GIVING_UP = 4
 _HEALTHY_SECONDS = 20  # a child that ends sooner than this is restarted more and more slowly
 _LONGEST_PAUSE_SECONDS = 15
 
@@ -53,8 +57,8 @@ class Supervisor:
         """`after_exit` is given the name of each child that has ended."""
         self._orders, self._after_exit = orders, after_exit
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._keep_alive)
-        self.failures_in_a_row = 0
+        self._thread = threading.Thread(target=self._keep_alive, daemon=True)
+        self._failures_in_a_row = 0
 
     def __enter__(self) -> "Supervisor":
         self._thread.start()
@@ -63,6 +67,10 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join()
+
+    def raise_if_failing(self) -> None:
+        if self._failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
+            raise ServiceError(f"the {self._orders['role']} keeps failing, for the reason above")
 
     def _keep_alive(self) -> None:
         while not self._stop.is_set():
@@ -73,24 +81,21 @@ class Supervisor:
                 outcome = f"could not start: {error}"
             if not self._stop.is_set():
                 healthy = time.monotonic() - began > _HEALTHY_SECONDS
-                self.failures_in_a_row = 0 if healthy else self.failures_in_a_row + 1
+                self._failures_in_a_row = 0 if healthy else self._failures_in_a_row + 1
                 log.warning("The %s %s; restarting it", self._orders["role"], outcome)
                 self._stop.wait(
-                    min(0.25 * 2 ** min(self.failures_in_a_row, 8), _LONGEST_PAUSE_SECONDS)
+                    min(0.25 * 2 ** min(self._failures_in_a_row, 8), _LONGEST_PAUSE_SECONDS)
                 )
 
     def _run_once(self) -> int:
         # Ray's socket paths must be short, which a user's TMPDIR often is not.
         folder, name = tempfile.mkdtemp(prefix="trifact-", dir="/tmp"), secrets.token_hex(8)
         # Secrets travel by standard input, so that neither `ps` nor Ray's workers can see them.
-        environment = {
-            key: value for key, value in os.environ.items() if not key.startswith("TRIFACT_")
-        }
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "trifact_service.runtime.child", self._orders["role"]],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,  # Ray prints there what the scheduler logs more briefly
-            env=environment,
+            env=without_secrets(),
             start_new_session=True,
         )
         assert child.stdin is not None

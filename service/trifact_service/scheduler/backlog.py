@@ -1,220 +1,202 @@
 """What is left to run, and whose turn it is. All of this can be rebuilt from the database."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from trifact.study.cells import Cell
 from trifact.study.trial_block import TrialBlock
-from trifact_service.store.intake import WantedCell
+from trifact_service.scheduler.work import Batch, Piece, Work
+from trifact_service.store.intake import Wanted
 
 BATCH_SECONDS = 0.2
 MAX_BATCH_TRIALS = 5000
-# Results wait in memory for earlier ones, and for the database. Past this many, work pauses.
+# Results wait in memory for earlier ones, and for the database. Experiments share this many
+# equally, and one that has used its share pauses.
 MAX_WAITING_TRIALS = 500_000
+# Time taken over time guessed. It starts high, so that first batches are small.
+_FIRST_SLOWNESS = 10
 
-
-@dataclass(eq=False)
-class CellWork:
-    id: int
-    cell: Cell
-    stored: int
-    dispatched: int
-    seconds_per_trial: float
-    is_timed: bool = False
-    wanted_by: set[str] = field(default_factory=set)
-    arrived: dict[int, TrialBlock] = field(default_factory=dict)
-    # Error rows being tried again: not yet back, of those not yet sent, and not yet committed.
-    retries: set[int] = field(default_factory=set)
-    unsent_retries: deque[int] = field(default_factory=deque)
-    retried: list[TrialBlock] = field(default_factory=list)
-
-    def take(self, wanted: int, at_most: int) -> list["Piece"]:
-        """Mark the next trials as dispatched: retries first, and then new ones."""
-        if self.unsent_retries:
-            count = min(at_most, len(self.unsent_retries))
-            return [
-                Piece(self, i, i + 1) for i in (self.unsent_retries.popleft() for _ in range(count))
-            ]
-        start, self.dispatched = self.dispatched, min(self.dispatched + at_most, wanted)
-        return [Piece(self, start, self.dispatched)]
-
-    def lacks(self, wanted: int) -> bool:
-        return self.dispatched < wanted or bool(self.unsent_retries)
-
-    def contiguous(self) -> list[TrialBlock]:
-        """The results that continue the stored trials without a gap."""
-        blocks, end = [], self.stored
-        for start in sorted(self.arrived):
-            block = self.arrived[start]
-            if start <= end < block.stop:
-                blocks.append(block.between(end, block.stop))
-                end = block.stop
-        return blocks
-
-
-@dataclass(frozen=True)
-class Piece:
-    work: CellWork
-    start: int
-    stop: int
-
-    @property
-    def is_needed(self) -> bool:
-        work = self.work
-        pending = self.stop > work.stored or self.start in work.retries
-        return bool(work.wanted_by) and pending
-
-
-@dataclass(frozen=True)
-class Batch:
-    """One Ray task. `strikes` counts the workers that its single trial has killed."""
-
-    experiment: str
-    pieces: tuple[Piece, ...]
-    strikes: int = 0
-
-    @property
-    def trials(self) -> int:
-        return sum(piece.stop - piece.start for piece in self.pieces)
-
-    @property
-    def seconds(self) -> float:
-        return sum(
-            (piece.stop - piece.start) * piece.work.seconds_per_trial for piece in self.pieces
-        )
-
-    @property
-    def memory_bytes(self) -> int:
-        return max(piece.work.cell.memory_bytes for piece in self.pieces)
-
-    @property
-    def is_needed(self) -> bool:
-        return any(piece.is_needed for piece in self.pieces)
-
-    def halves(self) -> list["Batch"]:
-        pieces = self.pieces
-        if len(pieces) == 1:
-            work, start, stop = pieces[0].work, pieces[0].start, pieces[0].stop
-            pieces = (
-                Piece(work, start, (start + stop) // 2),
-                Piece(work, (start + stop) // 2, stop),
-            )
-        middle = len(pieces) // 2
-        return [Batch(self.experiment, pieces[:middle]), Batch(self.experiment, pieces[middle:])]
+Fits = Callable[[Work], bool]
 
 
 @dataclass
-class _Demand:
+class Demand:
+    """`again` holds pieces that were sent and did not come back."""
+
     revision: int
-    wanted: dict[int, int]  # by cell id
-    turns: deque[CellWork]
-    slowness: float = 10  # time taken over time guessed; it starts high, so first batches are small
+    wanted: dict[Work, int] = field(default_factory=dict)
+    turns: deque[Work] = field(default_factory=deque)
+    again: deque[Piece] = field(default_factory=deque)
+    slowness: dict[Hashable, float] = field(default_factory=dict)
+
+
+def _sort_of(work: Work) -> Hashable:
+    """What is learnt of one cell's speed carries over to those that run the same code."""
+    choices = (value for value in work.job.cell.parameters.values() if isinstance(value, str))
+    return work.measure.name, *choices
 
 
 class Backlog:
     def __init__(self) -> None:
-        self.cells: dict[int, CellWork] = {}
-        self.demands: dict[str, _Demand] = {}  # least recently served first
-        self.again: deque[Batch] = deque()
-        self.with_results: set[CellWork] = set()
-        self.waiting_trials = 0
+        self.works: dict[Hashable, Work] = {}
+        self.demands: dict[str, Demand] = {}  # least recently served first
+        self.with_results: set[Work] = set()
+        self._waiting: Counter[Work] = Counter()
+        self._waiting_for: Counter[str] = Counter()
 
-    def add(self, id: str, revision: int, wanted: Iterable[WantedCell]) -> None:
-        """Take on an experiment, or its new request. Work under way on its cells is kept."""
-        earlier = self.demands.pop(id, None)
-        demand = _Demand(revision, {}, deque())
-        self.demands = {id: demand, **self.demands}
-        for item in wanted:
-            fresh = CellWork(item.id, item.cell, item.stored, item.stored, item.cell.rough_seconds)
-            work = self.cells.setdefault(item.id, fresh)
-            work.wanted_by.add(id)
-            demand.wanted[item.id] = item.wanted
-            demand.turns.append(work)
-            work.unsent_retries.extend(index for index in item.retry if index not in work.retries)
-            work.retries.update(item.retry)
-        self._release(id, earlier.wanted.keys() - demand.wanted.keys() if earlier else ())
-
-    def remove(self, id: str) -> None:
-        self._release(id, self.demands.pop(id).wanted)
-
-    def stop_cells(self, id: str, cell_ids: Iterable[int]) -> None:
-        wanted = self.demands[id].wanted
-        wanted.update((cell_id, 0) for cell_id in cell_ids if cell_id in wanted)
-
-    def _release(self, id: str, cell_ids: Iterable[int]) -> None:
-        for cell_id in cell_ids:
-            work = self.cells[cell_id]
-            work.wanted_by.discard(id)
-            if not work.wanted_by:
-                del self.cells[cell_id]
-                self.mark_stored(work, work.dispatched)
-                self.with_results.discard(work)
+    @property
+    def waiting_trials(self) -> int:
+        return self._waiting.total()
 
     @property
     def has_work(self) -> bool:
-        return bool(self.again) or any(demand.turns for demand in self.demands.values())
+        return any(demand.turns or demand.again for demand in self.demands.values())
 
-    def next_batch(self, memory: int, running: Counter[str]) -> Batch | None:
-        """A batch that fits in `memory`: a repeat if any, else from whoever has least running."""
-        for _ in range(len(self.again)):
-            batch = self.again.popleft()
-            if batch.is_needed and batch.memory_bytes <= memory:
-                return batch
-            if batch.is_needed:
-                self.again.append(batch)
-        if self.waiting_trials > MAX_WAITING_TRIALS:
-            return None
+    def add(self, id: str, revision: int, wanted: Iterable[Wanted], *, audit: bool = False) -> None:
+        """Take on an experiment, or its new request. Work under way on its cells is kept."""
+        earlier = self.demands.pop(id, Demand(0))
+        demand = Demand(revision, again=earlier.again)
+        self.demands = {id: demand, **self.demands}
+        for item in wanted:
+            key = (item.cell_id, item.measure.table, *((id, revision) if audit else ()))
+            if (work := self.works.get(key)) is None:
+                content = item.cell_id, item.measure, item.job, item.cost
+                work = self.works[key] = Work(*content, item.stored, item.stored, audit)
+            elif item.job.time_limit > work.job.time_limit:
+                work.job = item.job
+            work.wanted_by.add(id)
+            demand.wanted[work] = item.wanted
+            demand.turns.append(work)
+            work.unsent_retries.extend(index for index in item.retry if index not in work.retries)
+            work.retries.update(item.retry)
+        self._waiting_for[id] = sum(self._waiting[work] for work in demand.wanted)
+        self._release(id, earlier.wanted.keys() - demand.wanted.keys())
+
+    def remove(self, id: str) -> None:
+        demand = self.demands.pop(id)
+        del self._waiting_for[id]
+        self._release(id, demand.wanted)
+        self.repeat(id, demand.again)
+
+    def stop_cells(self, id: str, cell_ids: Iterable[int]) -> None:
+        """What only this experiment wanted of them is dropped, though it is under way."""
+        if stopped := set(cell_ids):
+            demand = self.demands[id]
+            done = {w for w in demand.wanted if w.cell_id in stopped}
+            demand.wanted.update(dict.fromkeys(done, 0))
+            done = {work for work in done if not (work.retries or work.retried)}
+            for work in done:
+                self._waiting_for[id] -= self._waiting[work]
+                del demand.wanted[work]
+            demand.turns = deque(work for work in demand.turns if work not in done)
+            self._release(id, done)
+
+    def _release(self, id: str, works: Iterable[Work]) -> None:
+        unwanted = set()
+        for work in works:
+            work.wanted_by.discard(id)
+            if not work.wanted_by:
+                unwanted.add(work)
+                self.mark_stored(work, work.dispatched)
+        if unwanted:
+            self.with_results -= unwanted
+            self.works = {key: work for key, work in self.works.items() if work.wanted_by}
+
+    def repeat(self, id: str, pieces: Iterable[Piece]) -> None:
+        """Run these again, ahead of new work, for whoever still wants them."""
+        for piece in pieces:
+            if piece.is_needed:
+                wanted_by = piece.work.wanted_by
+                self.demands[id if id in wanted_by else min(wanted_by)].again.append(piece)
+
+    def next_batch(self, fits: Fits, running: Counter[str]) -> Batch | None:
+        """A batch of work that fits a node, from whoever has least running."""
+        share = MAX_WAITING_TRIALS / max(len(self.demands), 1)
         for id in sorted(self.demands, key=running.__getitem__):
-            if pieces := self._take(self.demands[id], memory):
+            demand = self.demands[id]
+            pieces = self._take_again(demand, fits)
+            if not pieces and self._waiting_for[id] <= share:
+                pieces = self._take(demand, fits)
+            if pieces:
                 self.demands[id] = self.demands.pop(id)
-                return Batch(id, pieces)
+                return Batch(id, tuple(pieces))
         return None
 
-    def _take(self, demand: _Demand, memory: int) -> tuple[Piece, ...]:
+    def _take_again(self, demand: Demand, fits: Fits) -> list[Piece]:
+        pieces: list[Piece] = []
+        seconds = BATCH_SECONDS
+        for _ in range(len(demand.again)):
+            piece = demand.again[0]
+            affordable = int(seconds / piece.work.seconds_per_trial)
+            if pieces and (affordable < 1 or piece.strikes or pieces[0].strikes):
+                break
+            demand.again.popleft()
+            if piece.is_needed and not fits(piece.work):
+                demand.again.append(piece)
+            elif piece.is_needed:
+                if piece.trials > max(affordable, 1):
+                    piece, rest = piece.split(piece.start + max(affordable, 1))
+                    demand.again.appendleft(rest)
+                pieces.append(piece)
+                seconds -= piece.trials * piece.work.seconds_per_trial
+        return pieces
+
+    def _take(self, demand: Demand, fits: Fits) -> list[Piece]:
         """Cells take turns, and small ones share a batch."""
         pieces: list[Piece] = []
         seconds, room = BATCH_SECONDS, MAX_BATCH_TRIALS
         for _ in range(len(demand.turns)):
             work = demand.turns[0]
             if not work.is_timed:
-                work.seconds_per_trial = demand.slowness * work.cell.rough_seconds
+                slowness = demand.slowness.get(_sort_of(work), _FIRST_SLOWNESS)
+                work.seconds_per_trial = slowness * work.cost.seconds
             affordable = min(int(seconds / work.seconds_per_trial), room)
             if pieces and affordable < 1:
                 break
             demand.turns.popleft()
-            wanted = demand.wanted[work.id]
-            if work.lacks(wanted) and work.cell.memory_bytes <= memory:
+            wanted = demand.wanted[work]
+            if work.lacks(wanted) and fits(work):
                 taken = work.take(wanted, max(affordable, 1))
-                count = sum(piece.stop - piece.start for piece in taken)
+                count = sum(piece.trials for piece in taken)
                 pieces += taken
                 seconds, room = seconds - count * work.seconds_per_trial, room - count
             if work.lacks(wanted):
                 demand.turns.append(work)
-        return tuple(pieces)
+        return pieces
 
-    def learn_speed(self, batch: Batch, seconds: Sequence[float]) -> None:
-        guessed = 0.0
-        for piece, taken in zip(batch.pieces, seconds, strict=True):
-            count = piece.stop - piece.start
-            piece.work.seconds_per_trial, piece.work.is_timed = max(taken / count, 1e-6), True
-            guessed += count * piece.work.cell.rough_seconds
+    def receive(self, batch: Batch, results: Sequence[tuple[TrialBlock, float]]) -> None:
+        """Take a batch's trials and their times. What it did not get to is run later."""
+        taken, guessed = Counter[Hashable](), Counter[Hashable]()
+        for piece, (block, seconds) in zip(batch.pieces, results, strict=False):
+            work, count = piece.work, len(block.values)
+            work.seconds_per_trial, work.is_timed = max(seconds / count, 1e-6), True
+            taken.update({_sort_of(work): seconds})
+            guessed.update({_sort_of(work): count * work.cost.seconds})
+            self.accept(work, block)
+            self.repeat(batch.experiment, piece.split(block.stop)[1:])
+        self.repeat(batch.experiment, batch.pieces[len(results) :])
         if demand := self.demands.get(batch.experiment):
-            demand.slowness = max(sum(seconds) / guessed, 0.01)
+            demand.slowness |= {sort: max(taken[sort] / guessed[sort], 1e-3) for sort in taken}
 
-    def receive(self, piece: Piece, block: TrialBlock) -> None:
-        if not piece.is_needed:
+    def accept(self, work: Work, block: TrialBlock) -> None:
+        if not Piece(work, block.start, block.stop).is_needed:
             return
-        work = piece.work
-        if piece.stop <= work.stored:
-            work.retries.remove(piece.start)
-            work.retried.append(block.between(piece.start, piece.start + 1))
+        if block.stop <= work.stored:
+            work.retries.remove(block.start)
+            work.retried.append(block.between(block.start, block.start + 1))
         elif (rival := work.arrived.get(block.start)) is None or rival.stop < block.stop:
-            self.waiting_trials += block.stop - (rival.stop if rival else block.start)
+            self._note_waiting(work, block.stop - (rival.stop if rival else block.start))
             work.arrived[block.start] = block
         self.with_results.add(work)
 
-    def mark_stored(self, work: CellWork, stop: int) -> None:
+    def mark_stored(self, work: Work, stop: int) -> None:
         work.stored = stop
         for start in [start for start, block in work.arrived.items() if block.stop <= stop]:
-            self.waiting_trials -= len(work.arrived.pop(start).values)
+            self._note_waiting(work, -len(work.arrived.pop(start).values))
+
+    def _note_waiting(self, work: Work, trials: int) -> None:
+        self._waiting[work] += trials
+        if not self._waiting[work]:
+            del self._waiting[work]
+        for id in work.wanted_by:
+            self._waiting_for[id] += trials

@@ -1,200 +1,210 @@
 """Keep every healthy node busy, and tell a bad trial from a lost machine."""
 
 import logging
+import math
+import secrets
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
-from trifact.study.cells import ENGINE_VERSION
-from trifact.study.trial_block import ATTEMPTS, TrialBlock
-from trifact_service.scheduler.backlog import Backlog, Batch
+from trifact.study.trial_block import TrialBlock, storable
+from trifact.study.trials import ATTEMPTS
+from trifact_service.scheduler.backlog import Backlog
+from trifact_service.scheduler.roster import Roster
+from trifact_service.scheduler.work import Batch, Piece
 from trifact_worker import cluster
 from trifact_worker.cluster import Failure, Node, Task
+from trifact_worker.tasks import Unloadable, engine_version
+from trifact_worker.watchdog import Death, overtime
 
 log = logging.getLogger(__name__)
 
 _TASKS_PER_CPU = 2  # one runs while the next waits beside it
 _NODE_POLL_SECONDS = 1
-_REPROBE_SECONDS = 30
-_GRACE_SECONDS = 15  # a batch is overdue after this and ten times its expected time
+_GRACE_SECONDS = 3  # a batch is late after this and ten times its expected time
+_ANSWER_SECONDS = 15  # a node is frozen if a probe takes longer
 _ABANDON_SECONDS = 2
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 
 
 @dataclass
 class _Flight:
-    """A batch on a node, or a probe of the node. A probe's batch has just lost its worker there."""
+    """A batch on a node. With a `cause`, its worker has died, and the node is being asked where."""
 
     node: Node
-    batch: Batch | None
+    batch: Batch
+    note: str
     began: float
-    deadline: float
-    is_probe: bool = False
+    late_at: float
     cause: str = ""
-    overdue: bool = False
+    is_repeated: bool = False
+    is_abandoned: bool = False
 
 
 class Dispatcher:
     def __init__(self, backlog: Backlog) -> None:
-        self._backlog = backlog
+        self._backlog, self._roster = backlog, Roster()
         self._flights: dict[Task, _Flight] = {}
-        self._nodes: dict[str, Node] = {}
-        self._admitted: set[str] = set()
-        self._refused: dict[str, tuple[str, float]] = {}  # the reason, and when to probe again
+        self._probes: dict[Task, tuple[Node, float]] = {}
+        self._answered: dict[str, float] = {}  # when each node last did
         self._polled = 0.0
         self.retries = 0
 
     def report(self) -> dict[str, Any]:
-        usable = [self._nodes[id] for id in self._admitted]
-        refused = [reason for reason, _ in self._refused.values()]
-        waiting = None
-        if not usable and len(refused) == len(self._nodes):
-            waiting = "; ".join(["no usable Ray node is alive", *refused])
-        elif usable and self._backlog.has_work and not self._flights:
-            waiting = "no Ray node has the memory that one trial needs"
+        usable = self._roster.usable
         return {
             "nodes": len(usable),
             "cpus": sum(node.cpus for node in usable),
-            "refused_nodes": refused,
+            "refused_nodes": self._roster.refusals(),
             "batches_in_flight": len(self._flights),
             "retries": self.retries,
-            "waiting": waiting,
+            "waiting": self._roster.why_idle(),
+            "waiting_for": self._obstacles(usable),
         }
+
+    def _obstacles(self, usable: list[Node]) -> dict[str, str]:
+        """For each experiment that has nothing running, why no node takes its next work."""
+        found, running = {}, {flight.batch.experiment for flight in self._flights.values()}
+        for id in self._backlog.demands.keys() - running:
+            demand = self._backlog.demands[id]
+            for work in islice(chain((piece.work for piece in demand.again), demand.turns), 1):
+                reasons = [self._roster.objection(node, work) for node in usable]
+                if reasons and all(reasons):
+                    found[id] = "; ".join(dict.fromkeys(map(str, reasons)))
+        return found
 
     def collect(self, timeout: float) -> None:
         """Hand results to the backlog, waiting up to `timeout` for the first."""
-        if not self._flights:
+        if not (tasks := [*self._flights, *self._probes]):
             time.sleep(timeout)
             return
-        for task, result in cluster.finished(list(self._flights), timeout):
+        for task, result in cluster.finished(tasks, timeout):
+            if task in self._probes:
+                self._probed(self._probes.pop(task)[0], result)
+                continue
             flight = self._flights.pop(task)
-            if flight.is_probe:
-                self._probed(flight, result)
-            elif isinstance(result, Failure):
+            if isinstance(result, Failure):
                 self._failed(flight, result)
-            elif flight.batch:
-                self._backlog.learn_speed(flight.batch, [seconds for _, seconds in result])
-                for piece, (block, _) in zip(flight.batch.pieces, result, strict=True):
-                    self._backlog.receive(piece, block)
+            elif flight.cause:
+                self._blame(flight, result)
+            elif isinstance(result, Unloadable):
+                work = flight.batch.pieces[result.position].work
+                self._roster.cannot_load(flight.node, work, result.cause)
+                self._backlog.repeat(flight.batch.experiment, flight.batch.pieces)
+            else:
+                self._answered[flight.node.id] = time.monotonic()
+                _name_the_node(flight.node, (block for block, _ in result))
+                self._backlog.receive(flight.batch, result)
 
     def dispatch(self) -> None:
         if time.monotonic() - self._polled > _NODE_POLL_SECONDS:
-            self._poll_nodes()
-            self._review_flights()
+            self._polled = time.monotonic()
+            for node in self._roster.update(cluster.live_nodes()):
+                self._probe(node)
+            self._review()
         load = Counter(flight.node.id for flight in self._flights.values())
-        running = Counter(
-            f.batch.experiment for f in self._flights.values() if f.batch and not f.overdue
-        )
-        suspect = {flight.node.id for flight in self._flights.values() if flight.overdue}
-        free = [node for id, node in self._nodes.items() if id in self._admitted]
+        running = Counter(f.batch.experiment for f in self._flights.values() if not f.is_repeated)
+        free = self._roster.usable
         while free := [node for node in free if load[node.id] < _TASKS_PER_CPU * node.cpus]:
-            node = min(free, key=lambda node: (node.id in suspect, load[node.id] / node.cpus))
-            batch = self._backlog.next_batch(cluster.usable_memory(node), running)
+            node = min(free, key=lambda node: load[node.id] / node.cpus)
+            batch = self._backlog.next_batch(
+                lambda work, node=node: not self._roster.objection(node, work),  # type: ignore[misc]
+                running,
+            )
             if batch is None:
                 free.remove(node)
                 continue
-            ranges = [(piece.work.cell, piece.start, piece.stop) for piece in batch.pieces]
-            self._track(cluster.submit_batch(node, ranges, batch.memory_bytes), node, batch)
+            ranges = [(piece.work.job, piece.start, piece.stop) for piece in batch.pieces]
+            note, now = secrets.token_hex(8), time.monotonic()
+            task = cluster.submit_batch(node, note, ranges, batch.memory_bytes)
+            late_at = now + _GRACE_SECONDS + 10 * batch.seconds
+            self._flights[task] = _Flight(node, batch, note, now, late_at)
             load[node.id] += 1
             running[batch.experiment] += 1
 
-    def _track(self, task: Task, node: Node, batch: Batch | None, **more: Any) -> None:
-        now = time.monotonic()
-        deadline = now + _GRACE_SECONDS + 10 * (batch.seconds if batch else 0)
-        self._flights[task] = _Flight(node, batch, now, deadline, **more)
+    def _probe(self, node: Node) -> None:
+        if all(probed.id != node.id for probed, _ in self._probes.values()):
+            self._probes[cluster.submit_probe(node)] = node, time.monotonic()
 
-    def _poll_nodes(self) -> None:
-        self._polled = now = time.monotonic()
-        earlier, self._nodes = self._nodes, {node.id: node for node in cluster.live_nodes()}
-        for id in earlier.keys() - self._nodes.keys():
-            log.warning("Node %s is gone", earlier[id].name)
-            self._admitted.discard(id)
-            self._refused.pop(id, None)
-        probed = {flight.node.id for flight in self._flights.values() if flight.is_probe}
-        for id in self._nodes.keys() - self._admitted - probed:
-            if self._refused.get(id, ("", now))[1] <= now:
-                self._track(
-                    cluster.submit_probe(self._nodes[id]), self._nodes[id], None, is_probe=True
-                )
-
-    def _review_flights(self) -> None:
-        """A frozen node reports nothing, so an overdue batch is also run elsewhere."""
-        now = time.monotonic()
+    def _review(self) -> None:
+        """A frozen node reports nothing. So where a batch is late, its node is probed."""
+        now, alive = time.monotonic(), self._roster.nodes
+        self._probes = {task: sent for task, sent in self._probes.items() if sent[0].id in alive}
+        frozen = {node.id for node, at in self._probes.values() if now > at + _ANSWER_SECONDS}
+        self._roster.admitted -= frozen
         for task, flight in list(self._flights.items()):
-            batch = flight.batch
-            if flight.node.id not in self._nodes:
+            if flight.node.id not in alive:
                 self._repeat(self._flights.pop(task), "its node is gone")
-            elif batch and batch.is_needed and not flight.overdue and now > flight.deadline:
-                self._repeat(flight, "it is overdue")
-                flight.overdue = True
-                # If it is merely slow, its copy is given longer.
-                taken = [now - flight.began] * len(batch.pieces)
-                self._backlog.learn_speed(batch, taken)
-            elif (
-                batch
-                and not flight.is_probe
-                and not batch.is_needed
-                and now > flight.began + _ABANDON_SECONDS
-            ):
-                cluster.abandon(task)
-                flight.batch = None
+            elif not flight.batch.is_needed:
+                if now > flight.began + _ABANDON_SECONDS and not flight.is_abandoned:
+                    cluster.abandon(task)
+                    flight.is_abandoned = True
+            elif now > flight.late_at:
+                if flight.node.id in frozen or now > flight.late_at + _patience(flight.batch):
+                    self._repeat(flight, "it is overdue")
+                elif now > self._answered.get(flight.node.id, -math.inf) + _GRACE_SECONDS:
+                    self._probe(flight.node)
 
-    def _repeat(self, flight: _Flight, why: str, batches: list[Batch] | None = None) -> None:
-        if flight.batch and flight.batch.is_needed and not flight.overdue:
+    def _repeat(self, flight: _Flight, why: str, pieces: Iterable[Piece] | None = None) -> None:
+        batch = flight.batch
+        if batch.is_needed and not flight.is_repeated:
             self.retries += 1
-            log.warning(
-                "Retrying %d trials from %s: %s", flight.batch.trials, flight.node.name, why
-            )
-            self._backlog.again.extend(batches or [flight.batch])
+            log.warning("Retrying %d trials from %s: %s", batch.trials, flight.node.name, why)
+            self._backlog.repeat(batch.experiment, batch.pieces if pieces is None else pieces)
+        flight.is_repeated = True
 
     def _failed(self, flight: _Flight, failure: Failure) -> None:
-        batch = flight.batch
-        if failure.worker_died and batch and batch.trials > 1:
-            self._repeat(flight, failure.cause, batch.halves())
-        elif failure.worker_died and batch:
-            # A dying node kills its workers too. The trial is to blame only if the node answers.
-            probe = cluster.submit_probe(flight.node)
-            self._track(
-                probe,
-                flight.node,
-                batch,
-                is_probe=True,
-                cause=failure.cause,
-                overdue=flight.overdue,
-            )
-        elif batch:
-            self._repeat(flight, failure.cause)
-            self._admitted.discard(flight.node.id)  # until it answers a probe again
-            if failure.raised:
-                self._refuse(flight.node, failure.cause)
+        if flight.is_abandoned or not flight.batch.is_needed:
+            return
+        if failure.worker_died and not flight.cause:
+            # A dying node kills its workers too. A trial is to blame only if the node answers.
+            task = cluster.submit_autopsy(flight.node, flight.note)
+            self._flights[task] = replace(flight, cause=failure.cause)
+            return
+        self._repeat(flight, failure.cause)
+        self._roster.admitted.discard(flight.node.id)  # until it answers a probe again
+        if failure.raised:
+            self._roster.refuse(flight.node, failure.cause)
 
-    def _probed(self, flight: _Flight, result: int | Failure) -> None:
-        node, batch = flight.node, flight.batch
-        if result != ENGINE_VERSION:
-            self._repeat(flight, "its node did not answer")
-            if not isinstance(result, Failure):
-                self._refuse(node, f"it has engine version {result}, not {ENGINE_VERSION}")
-            elif result.raised:
-                self._refuse(node, result.cause)
-        elif batch is None:
-            self._refused.pop(node.id, None)
-            if node.id in self._nodes:
-                self._admitted.add(node.id)
-                log.info("Node %s joined with %d CPUs", node.name, node.cpus)
-        elif batch.strikes + 1 < ATTEMPTS:
-            self._repeat(flight, flight.cause, [replace(batch, strikes=batch.strikes + 1)])
-        else:
-            (piece,) = batch.pieces
-            cause = f"{flight.cause}, on each of {ATTEMPTS} attempts"
-            log.error("Trial %d of cell %d is an error: %s", piece.start, piece.work.id, cause)
-            self._backlog.receive(
-                piece, TrialBlock.failure(piece.work.cell.kind, piece.start, cause)
-            )
+    def _blame(self, flight: _Flight, death: Death | None) -> None:
+        pieces = list(flight.batch.pieces)
+        if death:
+            piece, index = pieces.pop(death.position), death.index
+            work = piece.work
+            around = Piece(work, piece.start, index), Piece(work, index + 1, piece.stop)
+            pieces += (part for part in around if part.trials)
+            if not death.was_late and piece.strikes + 1 < ATTEMPTS:
+                pieces.insert(0, Piece(work, index, index + 1, piece.strikes + 1))
+            else:
+                repeatedly = f"{flight.cause}, on each of {ATTEMPTS} attempts"
+                cause = overtime(work.job.time_limit) if death.was_late else repeatedly
+                log.error("Trial %d of cell %d is an error: %s", index, work.cell_id, cause)
+                failure = TrialBlock.failure(work.measure, index, cause + death.frames)
+                self._backlog.accept(work, failure)
+        self._repeat(flight, flight.cause, pieces)
 
-    def _refuse(self, node: Node, why: str) -> None:
-        reason = f"node {node.name} is refused: {why}"
-        if self._refused.get(node.id, ("",))[0] != reason:
-            log.error("The %s", reason)
-        self._admitted.discard(node.id)
-        if node.id in self._nodes:
-            self._refused[node.id] = (reason, time.monotonic() + _REPROBE_SECONDS)
+    def _probed(self, node: Node, result: object) -> None:
+        if result == engine_version():
+            self._answered[node.id] = time.monotonic()
+            self._roster.admit(node)
+        elif not isinstance(result, Failure):
+            self._roster.refuse(node, f"it has engine version {result}, not {engine_version()}")
+        elif result.raised or result.is_out_of_memory:
+            self._roster.refuse(node, result.cause)
+
+
+def _patience(batch: Batch) -> float:
+    """A worker ends its own late trials. One that stays silent for this long has frozen alone."""
+    return 4 * max(piece.work.job.time_limit for piece in batch.pieces) + 60
+
+
+def _name_the_node(node: Node, blocks: Iterable[TrialBlock]) -> None:
+    """An import inside a user's function may fail on some nodes only."""
+    for block in blocks:
+        for index, cause in block.errors.items():
+            if cause.startswith(_IMPORT_ERRORS):
+                first, newline, rest = cause.partition("\n")
+                block.errors[index] = storable(f"{first}, on node {node.name}{newline}{rest}")

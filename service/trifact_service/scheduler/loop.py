@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from trifact.plugins.installed import Installed
 from trifact_service.common.problems import Unavailable
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.recorder import Recorder
@@ -29,14 +30,19 @@ _LOG_SECONDS = 10
 
 class Scheduler:
     def __init__(
-        self, lease: Lease, node: NodeOptions, since: int | None, stop: threading.Event
+        self,
+        lease: Lease,
+        node: NodeOptions,
+        installed: Installed,
+        since: int | None,
+        stop: threading.Event,
     ) -> None:
         """With `since`, serve only later requests, and start Ray only if they need new trials."""
         self._lease, self._stop, self._since = lease, stop, since
         # On a shared cluster the driver has a node of its own, which runs no trials.
         self._options = replace(node, cpus=0) if node.address else node
         self._backlog = Backlog()
-        self._recorder = Recorder(lease, self._backlog, since or 0)
+        self._recorder = Recorder(lease, self._backlog, installed, since or 0)
         self._node: LocalNode | None = None
         self._dispatcher: Dispatcher | None = None
         self._report: dict[str, Any] = {"waiting": "Ray is starting"}

@@ -1,12 +1,21 @@
 """Keep the backlog and the database in step: read new requests, and commit results."""
 
+import logging
 import time
 from collections import deque
+from contextlib import suppress
 
+from trifact.plugins.installed import Installed
+from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
+from trifact_service.common.problems import NotFound
+from trifact_service.scheduler import audit
 from trifact_service.scheduler.backlog import Backlog
-from trifact_service.store import intake
+from trifact_service.scheduler.work import Work
+from trifact_service.store import generations, intake
 from trifact_service.store.lease import Lease
+
+log = logging.getLogger(__name__)
 
 _RATE_WINDOW_SECONDS = 20
 
@@ -14,9 +23,10 @@ _RATE_WINDOW_SECONDS = 20
 class Recorder:
     """Memory changes only after a commit, so a step that the database refuses can be repeated."""
 
-    def __init__(self, lease: Lease, backlog: Backlog, since: int) -> None:
-        self._lease, self._backlog, self._since = lease, backlog, since
+    def __init__(self, lease: Lease, backlog: Backlog, installed: Installed, since: int) -> None:
+        self._lease, self._backlog, self._installed, self.since = lease, backlog, installed, since
         self._history: dict[str, deque[tuple[float, int]]] = {}
+        self._audited: dict[str, int] = {}  # the revision at which each last passed
         self.behind: set[str] = set()  # experiments that have not seen all the stored trials
         self.trials_stored = self.errors_stored = self.trials_queued = 0
 
@@ -31,20 +41,18 @@ class Recorder:
 
     def read_requests(self) -> None:
         with self._lease.database.reading() as connection:
-            active = intake.active(connection, self._since)
+            active = intake.active(connection, self.since)
         for id in self._backlog.demands.keys() - active.keys():
             self._backlog.remove(id)
-            self._history.pop(id, None)
             self.behind.discard(id)
+        self._history = {id: marks for id, marks in self._history.items() if id in active}
+        self._audited = {id: number for id, number in self._audited.items() if id in active}
         self.trials_queued = sum(row.trials_total - row.trials_done for row in active.values())
         now = time.monotonic()
         for id, row in active.items():
             demand = self._backlog.demands.get(id)
             if demand is None or demand.revision != row.revision:
-                with self._lease.writing() as connection:
-                    wanted = intake.begin(connection, id)
-                self._backlog.add(id, row.revision, wanted)
-                self.behind.add(id)
+                self._begin(id, row.revision)
             if id in self.behind or id not in self._history:  # reused trials are not work done
                 self._history[id] = deque([(now, row.trials_done)])
             marks = self._history[id]
@@ -53,10 +61,18 @@ class Recorder:
             while len(marks) > 2 and now - marks[1][0] > _RATE_WINDOW_SECONDS:
                 marks.popleft()
 
+    def _begin(self, id: str, revision: int) -> None:
+        """An experiment that would reuse a plug-in's trials asks only for their audit at first."""
+        with self._lease.writing() as connection:
+            wanted = intake.begin(connection, id, self._installed)
+            audits = [] if self._audited.get(id) == revision else audit.audits(connection, wanted)
+        self._backlog.add(id, revision, audits or wanted, audit=bool(audits))
+        self.behind = self.behind - {id} if audits else self.behind | {id}
+
     def catch_up(self) -> None:
         """Let one experiment see some more of the trials that were stored before it asked."""
         if self.behind:
-            id = min(self.behind, key=lambda id: self._history[id][0][1])
+            id = min(self.behind, key=lambda id: self._history.get(id, [(0, 0)])[0][1])
             with self._lease.writing() as connection:
                 stopped, still_behind = intake.count(connection, id, None)
             self._backlog.stop_cells(id, stopped)
@@ -66,27 +82,57 @@ class Recorder:
     def commit(self) -> None:
         """Store what has arrived. Rows, prefixes and counts change in one transaction."""
         backlog = self._backlog
-        ready = {work: blocks for work in backlog.with_results if (blocks := work.contiguous())}
+        for work in [work for work in backlog.with_results if work.is_audit]:
+            self._judge(work)
+        ready = {
+            work: TrialBlock.joined(blocks)
+            for work in backlog.with_results
+            if (blocks := work.contiguous())
+        }
         retried = [work for work in backlog.with_results if work.retried]
         if not ready and not retried:
             return
-        blocks_by_cell = {work.id: TrialBlock.joined(blocks) for work, blocks in ready.items()}
+        by_table: dict[str, tuple[Measure, dict[int, TrialBlock]]] = {}
+        for work, block in ready.items():
+            by_table.setdefault(work.measure.table, (work.measure, {}))[1][work.cell_id] = block
         with self._lease.writing() as connection:
-            fresh = intake.store(connection, blocks_by_cell)
-            watchers = set().union(*(work.wanted_by for work in ready))
+            fresh = [b for own in by_table.values() for b in intake.store(connection, *own)]
             # Counting the blocks, not only what was fresh, covers a commit of unknown outcome.
-            counted = {id: intake.count(connection, id, blocks_by_cell) for id in watchers}
+            blocks_by_series = {(w.cell_id, w.measure.table): block for w, block in ready.items()}
+            watchers = set().union(*(work.wanted_by for work in ready))
+            counted = {id: intake.count(connection, id, blocks_by_series) for id in watchers}
             for work in retried:
-                intake.replace_errors(connection, work.id, work.retried, is_last=not work.retries)
+                intake.replace_errors(
+                    connection, work.cell_id, work.measure, work.retried, is_last=not work.retries
+                )
 
-        self.trials_stored += sum(len(block.values) for block in fresh.values())
-        self.errors_stored += sum(len(block.errors) for block in fresh.values())
+        self.trials_stored += sum(len(block.values) for block in fresh)
+        self.errors_stored += sum(len(block.errors) for block in fresh)
+        for work, block in ready.items():
+            backlog.mark_stored(work, block.stop)
+        for work in retried:
+            work.retried.clear()
+        backlog.with_results = {work for work in backlog.with_results if work.arrived}
         for id, (stopped, still_behind) in counted.items():
             backlog.stop_cells(id, stopped)
             if still_behind:
                 self.behind.add(id)
-        for work, blocks in ready.items():
-            backlog.mark_stored(work, blocks[-1].stop)
-        for work in retried:
+
+    def _judge(self, work: Work) -> None:
+        """An audit that ends, either way, leaves the backlog. Its experiment then begins anew."""
+        backlog = self._backlog
+        for id in list(work.wanted_by):
+            found = None
+            with suppress(NotFound), self._lease.writing() as connection:  # if it was deleted
+                if found := audit.discrepancy(connection, work):
+                    names = [plugin.name for plugin in work.job.plugins]
+                    log.warning("Starting a new version of %s: %s", " and ".join(names), found)
+                    generations.renew(connection, id, names, found)
             work.retried.clear()
-        backlog.with_results = {work for work in backlog.with_results if work.arrived}
+            demand = backlog.demands[id]
+            if found:
+                backlog.remove(id)
+            elif not any(other.retries or other.retried for other in demand.wanted):
+                self._audited[id] = demand.revision
+                backlog.remove(id)
+        backlog.with_results.discard(work)

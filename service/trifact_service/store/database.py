@@ -69,7 +69,12 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, with no other writer running."""
-        with self.reading() as connection, connection.begin():
+        with self.reading() as connection, self._alone(connection):
+            yield connection
+
+    @contextmanager
+    def _alone(self, connection: sa.Connection) -> Iterator[None]:
+        with connection.begin():
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -77,7 +82,7 @@ class Database:
                     "SELECT set_config('idle_in_transaction_session_timeout', '30s', true),"
                     f" pg_advisory_xact_lock({_WRITE_LOCK})"
                 )
-            yield connection
+            yield
 
     def migrate(self) -> "Database":
         """Bring the tables up to date. Alembic is loaded only when there is something to do."""
@@ -93,10 +98,15 @@ class Database:
         if current != known[-1]:
             from alembic import command, config
 
-            with self.writing() as connection:
+            with self.reading() as connection:
+                if self.is_sqlite:  # which changes a table by copying it, and dropping the old one
+                    connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+                    connection.commit()
                 settings = config.Config(attributes={"connection": connection})
                 settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-                command.upgrade(settings, "head")
+                with self._alone(connection):
+                    command.upgrade(settings, "head")
+                connection.invalidate()
         return self
 
     def close(self) -> None:

@@ -1,22 +1,26 @@
 """The scheduler's side of the store: what is wanted, and the trials that have come back."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from trifact.checks.selection import select_checks
 from trifact.common.errors import InputError
-from trifact.inference.tally import fingerprint
+from trifact.plugins.installed import Installed
 from trifact.study.cells import Cell
+from trifact.study.parts import Cost, Measure
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import Conflict, NotFound
 from trifact_service.store import counters, requests
-from trifact_service.store.requests import ROWS_PER_STATEMENT, ExperimentRow
+from trifact_service.store.counters import SeriesKey
+from trifact_service.store.designs import ExperimentRow, design_of
+from trifact_service.store.links import ROWS_PER_STATEMENT
 from trifact_service.store.rows import delete_trials, insert_trials, read_errors
-from trifact_service.store.schema import ACTIVE, cells, experiment_cells, experiments
+from trifact_service.store.schema import ACTIVE, cells, experiment_cells, experiments, series
+from trifact_worker.tasks import Job
 
 log = logging.getLogger(__name__)
 
@@ -24,19 +28,23 @@ _links = experiment_cells.c
 _ACTIVE = select(*experiments.c["id", "revision", "trials_done", "trials_total"]).where(
     experiments.c.status.in_(ACTIVE), experiments.c.revision > bindparam("since")
 )
+_ONE_SERIES = (series.c.cell_id == bindparam("cell"), series.c.table_name == bindparam("table"))
 _GROW = (
-    cells.update()
-    .where(cells.c.id == bindparam("cell"))
-    .values(stored=bindparam("stop"), errors=cells.c.errors + bindparam("failed"))
+    series.update()
+    .where(*_ONE_SERIES)
+    .values(stored=bindparam("stop"), errors=series.c.errors + bindparam("failed"))
 )
+_ALIVE = select(series).join(cells).where(cells.c.key.is_not(None))
 
 
 @dataclass(frozen=True)
-class WantedCell:
-    """Trials `stored`..`wanted`-1 are missing, and those in `retry` are to be run again."""
+class Wanted:
+    """Of one series, trials `stored`..`wanted`-1 are missing, and `retry` are to be run again."""
 
-    id: int
-    cell: Cell
+    cell_id: int
+    measure: Measure
+    job: Job
+    cost: Cost
     stored: int
     wanted: int
     retry: list[int]
@@ -47,102 +55,116 @@ def active(connection: Connection, since: int) -> dict[str, Any]:
     return {row.id: row for row in connection.execute(_ACTIVE, {"since": since})}
 
 
-def begin(connection: Connection, id: str) -> list[WantedCell]:
-    """Mark an experiment as running, or as failed if this version cannot run it."""
+def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]:
+    """Mark an experiment as running, or as failed if this process cannot run it.
+
+    A series that runs a plug-in is listed even if it is complete, since it has to be audited.
+    """
     row = _if_active(connection, id)
     if row is None:
         return []
     try:
-        requests.require_this_engine(row)
-        current = fingerprint(select_checks(row.kind, row.outline["checks"]))
+        design = design_of(row)
+        design.require_runnable(installed)
+        counters.forget_outdated(connection, row)
     except (Conflict, InputError) as error:
-        requests.update(connection, id, status="failed", message=str(error))
+        fail(connection, id, str(error))
         return []
-    if current != row.fingerprint:
-        counters.forget(connection, id)
-    requests.update(connection, id, status="running", fingerprint=current)
-    lacking = ~_links.stopped & (cells.c.stored < row.trials)
-    query = select(cells, lacking.label("lacking")).join(experiment_cells).order_by(_links.position)
-    return [
-        WantedCell(
-            cell.id,
-            Cell(cell.kind, cell.seed, cell.parameters, cell.engine),
-            cell.stored,
-            row.trials if cell.lacking else 0,
-            list(read_errors(connection, cell.kind, cell.id, 0, cell.stored))
-            if cell.retrying
-            else [],
-        )
-        for cell in connection.execute(
-            query.where(_links.experiment_id == id, lacking | cells.c.retrying)
-        ).all()
-    ]
+    requests.update(connection, id, status="running")
+    measures = {measure.table: measure for measure in design.measures}
+    lacking = ~_links.stopped & (series.c.stored < row.trials)
+    query = (
+        select(series, *cells.c["kind", "seed", "parameters", "engine", "versions"])
+        .add_columns(lacking.label("lacking"))
+        .select_from(experiment_cells.join(cells).join(series))
+        .where(_links.experiment_id == id, series.c.table_name.in_(measures))
+        .order_by(_links.position, series.c.table_name)
+    )
+    if design.plugins.keys().isdisjoint(design.versions):
+        query = query.where(lacking | series.c.retrying)
+    wanted = []
+    for cell_id, table, stored, _, retrying, *content, lacks in connection.execute(query).all():
+        cell, measure = Cell(*content), measures[table]
+        job = design.job(cell, measure, installed)
+        cost = design.kind.cost(design.kind.setting(cell), measure)
+        retry = list(read_errors(connection, measure, cell_id, 0, stored)) if retrying else []
+        wanted.append(Wanted(cell_id, measure, job, cost, stored, row.trials * lacks, retry))
+    return wanted
 
 
-def store(connection: Connection, blocks: Mapping[int, TrialBlock]) -> dict[int, TrialBlock]:
-    """Append blocks to their cells, and return what was new.
+def fail(connection: Connection, id: str, message: str) -> None:
+    requests.update(connection, id, status="failed", message=message, finished_at=time.time())
+
+
+def store(
+    connection: Connection, measure: Measure, blocks: Mapping[int, TrialBlock]
+) -> list[TrialBlock]:
+    """Append blocks to their cells' series of a measure, and return what was new.
 
     The first committed row wins, so repeating a commit whose outcome is unknown is safe.
     """
     ids, fresh = list(blocks), {}
     for first in range(0, len(ids), ROWS_PER_STATEMENT):
-        chunk = cells.c.id.in_(ids[first : first + ROWS_PER_STATEMENT])
-        for cell_id, stored in connection.execute(
-            select(cells.c.id, cells.c.stored).where(chunk, cells.c.key.is_not(None))
-        ):
-            block = blocks[cell_id]
-            if block.start <= stored < block.stop:
-                fresh[cell_id] = block.between(stored, block.stop)
+        chunk = series.c.cell_id.in_(ids[first : first + ROWS_PER_STATEMENT])
+        for row in connection.execute(_ALIVE.where(chunk, series.c.table_name == measure.table)):
+            block = blocks[row.cell_id]
+            if block.start <= row.stored < block.stop:
+                fresh[row.cell_id] = block.between(row.stored, block.stop)
     if fresh:
-        insert_trials(connection, list(fresh.items()))
+        insert_trials(connection, measure, list(fresh.items()))
         grown = [
-            {"cell": id, "stop": block.stop, "failed": len(block.errors)}
+            {"cell": id, "table": measure.table, "stop": block.stop, "failed": len(block.errors)}
             for id, block in fresh.items()
         ]
         connection.execute(_GROW, grown)
-    return fresh
+    return list(fresh.values())
 
 
 def count(
-    connection: Connection, id: str, fresh: Mapping[int, TrialBlock] | None
+    connection: Connection, id: str, fresh: Mapping[SeriesKey, TrialBlock] | None
 ) -> tuple[list[int], bool]:
     """Let an experiment see the fresh trials or, given None, some of those stored before.
 
-    Returns the cells that its rule has stopped, and whether it is still behind the store.
+    Returns the cells that have stopped, and whether it is still behind the store.
     """
     row = _if_active(connection, id)
     if row is None:
         return [], False
-    links = counters.behind(connection, row, None if fresh is None else list(fresh))
+    cell_ids = None if fresh is None else list({cell_id for cell_id, _ in fresh})
+    links = counters.behind(connection, row, cell_ids)
     try:
         stopped, left_behind = counters.advance(connection, row, links, fresh or {})
     except (ArithmeticError, AttributeError, LookupError, NotFound, TypeError, ValueError) as error:
         # Nothing is written yet. One experiment's fault must not stop the others.
         log.exception("Counting experiment %s failed", id)
-        requests.update(connection, id, status="failed", message=f"counting failed: {error!r}")
+        fail(connection, id, f"counting failed: {error!r}")
         return [], False
     requests.settle(connection, id)
     return stopped, left_behind or (fresh is None and bool(links))
 
 
 def replace_errors(
-    connection: Connection, cell_id: int, retried: Sequence[TrialBlock], *, is_last: bool
+    connection: Connection,
+    cell_id: int,
+    measure: Measure,
+    retried: Sequence[TrialBlock],
+    *,
+    is_last: bool,
 ) -> None:
-    """Put retried trials in the place of error rows."""
-    cell = connection.execute(
-        select(cells).where(cells.c.id == cell_id, cells.c.key.is_not(None))
-    ).first()
-    if cell is None:
+    """Put retried trials in the place of error rows. One that fails again gets its new cause."""
+    key = {"cell": cell_id, "table": measure.table}
+    found = connection.execute(_ALIVE.where(*_ONE_SERIES), key).first()
+    if found is None:
         return
-    errors = read_errors(connection, cell.kind, cell_id, 0, cell.stored)
-    by_index = {block.start: block for block in retried if not block.errors}
-    mended = [block for index, block in by_index.items() if index in errors]
-    for block in mended:
-        delete_trials(connection, cell.kind, cell_id, block.start, block.stop)
-    insert_trials(connection, [(cell_id, block) for block in mended])
-    own = cells.update().where(cells.c.id == cell_id)
-    connection.execute(own.values(retrying=not is_last, errors=len(errors) - len(mended)))
-    counters.mend(connection, cell_id, mended)
+    errors = read_errors(connection, measure, cell_id, 0, found.stored)
+    blocks = {block.start: block for block in retried if block.start in errors}
+    for index in blocks:
+        delete_trials(connection, measure.table, cell_id, index, index + 1)
+    insert_trials(connection, measure, [(cell_id, block) for block in blocks.values()])
+    mended = [index for index, block in blocks.items() if not block.errors]
+    state = {"retrying": not is_last, "errors": len(errors) - len(mended)}
+    connection.execute(series.update().where(*_ONE_SERIES).values(state), key)
+    counters.mend(connection, cell_id, measure, mended)
 
 
 def _if_active(connection: Connection, id: str) -> ExperimentRow | None:

@@ -8,22 +8,21 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, case, exists, func, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from trifact.common.errors import InputError
-from trifact.inference.tally import fingerprint
+from trifact.plugins.installed import Installed
+from trifact.plugins.plugin import Plugin
 from trifact.study.cells import ENGINE_VERSION
 from trifact.study.plan import Plan, refuse_too_many_trials
 from trifact_service.common.problems import Conflict, NotFound
+from trifact_service.store import links
 from trifact_service.store.database import Database
-from trifact_service.store.rows import delete_trials
-from trifact_service.store.schema import ACTIVE, cells, control, experiment_cells, experiments
+from trifact_service.store.designs import ExperimentRow, declarations, design_of
+from trifact_service.store.purging import purge
+from trifact_service.store.schema import ACTIVE, control, experiment_cells, experiments, series
 
-ROWS_PER_STATEMENT = 5000
-_TRIALS_PER_DELETE = 200_000
 _BY_ID = select(experiments).where(experiments.c.id == bindparam("id"))
-
-ExperimentRow = Row[Any]
 
 
 @cache
@@ -66,11 +65,15 @@ def outline(plan: Plan) -> dict[str, Any]:
         "cells": len(plan.cells),
         "checks": checks,
         "swept": plan.swept,
+        "derived": plan.derived,
         "ignored": plan.ignored,
     }
 
 
-def submit(database: Database, plan: Plan, idempotency_key: str | None = None) -> ExperimentRow:
+def submit(
+    database: Database, plan: Plan, plugins: Sequence[Plugin], idempotency_key: str | None = None
+) -> ExperimentRow:
+    """`plugins` are those that the plan was made with."""
     spec = plan.spec
     digest = hashlib.sha256(spec.model_dump_json().encode()).hexdigest()
     with database.writing() as connection:
@@ -92,7 +95,7 @@ def submit(database: Database, plan: Plan, idempotency_key: str | None = None) -
                 outline=outline(plan),
                 engine=ENGINE_VERSION,
                 version=package_version(),
-                fingerprint=fingerprint(plan.checks),
+                design=declarations(plan, plugins),
                 status="queued",
                 first_trials=spec.trials,
                 trials=spec.trials,
@@ -102,43 +105,9 @@ def submit(database: Database, plan: Plan, idempotency_key: str | None = None) -
                 created_at=time.time(),
             )
         )
-        for first in range(0, len(plan.cells), ROWS_PER_STATEMENT):
-            _link_cells(connection, id, plan, first)
-        _retry_errors(connection, id)
+        links.link(connection, id, plan)
+        retry_errors(connection, find(connection, id))
         return find(connection, id)
-
-
-def _link_cells(connection: Connection, id: str, plan: Plan, first: int) -> None:
-    """A cell that exists already is shared, with all of its trials."""
-    planned = plan.cells[first : first + ROWS_PER_STATEMENT]
-    lookup = select(cells.c.key, cells.c.id).where(cells.c.key.in_([p.cell.key for p in planned]))
-    ids = {key: cell_id for key, cell_id in connection.execute(lookup)}  # noqa: C416
-    new = [
-        {"key": cell.key, "kind": cell.kind, "seed": cell.seed, "engine": cell.engine}
-        | {"parameters": cell.parameters, "stored": 0, "errors": 0, "retrying": False}
-        for cell in (p.cell for p in planned)
-        if cell.key not in ids
-    ]
-    if new:
-        ids.update(
-            map(tuple, connection.execute(cells.insert().returning(cells.c.key, cells.c.id), new))
-        )
-    links = [
-        {"experiment_id": id, "position": position, "cell_id": ids[p.cell.key], "points": p.points}
-        | NOTHING_SEEN
-        for position, p in enumerate(planned, first)
-    ]
-    connection.execute(experiment_cells.insert(), links)
-
-
-NOTHING_SEEN = {
-    "seen": 0,
-    "errors": 0,
-    "stopped": False,
-    "stop_violations": 0,
-    "stop_judged": 0,
-    "counts": None,
-}
 
 
 def cancel(database: Database, id: str) -> ExperimentRow:
@@ -148,11 +117,13 @@ def cancel(database: Database, id: str) -> ExperimentRow:
         return find(connection, id)
 
 
-def resume(database: Database, id: str, trials: int | None = None) -> ExperimentRow:
+def resume(
+    database: Database, installed: Installed, id: str, trials: int | None = None
+) -> ExperimentRow:
     """Carry on, trying error rows again. With `trials`, ask for that many in each cell."""
     with database.writing() as connection:
         row = find(connection, id)
-        require_this_engine(row)
+        design_of(row).require_runnable(installed)
         if trials is not None:
             if trials < row.trials:
                 reason = f"is the new total for each cell, so it must be at least {row.trials:,}"
@@ -160,7 +131,7 @@ def resume(database: Database, id: str, trials: int | None = None) -> Experiment
             refuse_too_many_trials(row.outline["cells"], trials)
             update(connection, id, trials=trials, spec=row.spec | {"trials": trials})
             recount_totals(connection, id)
-        _retry_errors(connection, id)
+        retry_errors(connection, row)
         reopen(connection, row)
         settle(connection, id)
         return find(connection, id)
@@ -172,42 +143,13 @@ def reopen(connection: Connection, row: ExperimentRow) -> None:
     update(connection, row.id, status=status, message=None, revision=_next_request(connection))
 
 
-def require_this_engine(row: ExperimentRow) -> None:
-    if row.engine != ENGINE_VERSION:
-        raise Conflict(
-            f"the experiment ran on engine version {row.engine} and this is {ENGINE_VERSION}, so "
-            "it can be read but not run; submit its spec again"
-        )
-
-
 def delete(database: Database, id: str) -> None:
     """Trials go too, unless another experiment shares their cell."""
-    links = experiment_cells
     with database.writing() as connection:
         find(connection, id)
-        others = links.alias()
-        shared = exists().where(others.c.cell_id == cells.c.id, others.c.experiment_id != id)
-        connection.execute(cells.update().where(_of(id), ~shared).values(key=None))
-        connection.execute(links.delete().where(links.c.experiment_id == id))
+        links.unlink(connection, id)
         connection.execute(experiments.delete().where(experiments.c.id == id))
-    while _purge_some(database):
-        time.sleep(0.05)  # let other writers in
-
-
-def _purge_some(database: Database) -> bool:
-    """Remove part of the cells that have lost their key. False once there are none."""
-    with database.writing() as connection:
-        doomed = select(cells.c.id, cells.c.kind, cells.c.stored).where(cells.c.key.is_(None))
-        budget = _TRIALS_PER_DELETE
-        for cell_id, kind, stored in connection.execute(doomed).all():
-            kept = max(stored - budget, 0)
-            delete_trials(connection, kind, cell_id, kept, stored)
-            if kept:
-                connection.execute(cells.update().where(cells.c.id == cell_id).values(stored=kept))
-                return True
-            connection.execute(cells.delete().where(cells.c.id == cell_id))
-            budget -= stored
-    return False
+    purge(database)
 
 
 def update(connection: Connection, id: str, **values: Any) -> None:
@@ -215,11 +157,9 @@ def update(connection: Connection, id: str, **values: Any) -> None:
 
 
 def recount_totals(connection: Connection, id: str) -> None:
-    links, trials = experiment_cells.c, find(connection, id).trials
-    wanted = case((links.stopped, links.seen), else_=trials)
-    sums = select(*map(func.sum, (links.seen, wanted, links.errors))).where(
-        links.experiment_id == id
-    )
+    own, trials = experiment_cells.c, find(connection, id).trials
+    wanted = case((own.stopped, own.seen), else_=trials)
+    sums = select(*map(func.sum, (own.seen, wanted, own.errors))).where(own.experiment_id == id)
     done, total, errors = map(int, connection.execute(sums).one())
     update(connection, id, trials_done=done, trials_total=total, errors=errors)
 
@@ -229,30 +169,32 @@ def settle(connection: Connection, id: str) -> None:
     row = find(connection, id)
     if row.status not in ACTIVE:
         return
-    retrying = select(cells.c.id).where(cells.c.retrying, _of(id)).limit(1)
+    retrying = select(series.c.cell_id).where(series.c.retrying, *_series_of(row)).limit(1)
     if row.trials_done == row.trials_total and not connection.execute(retrying).first():
         update(connection, id, status="completed", finished_at=row.finished_at or time.time())
     elif row.finished_at:
         update(connection, id, finished_at=None)
 
 
-def _of(id: str) -> Any:
-    links = experiment_cells.c
-    return cells.c.id.in_(select(links.cell_id).where(links.experiment_id == id))
+def _series_of(row: ExperimentRow) -> tuple[Any, Any]:
+    tables = design_of(row).tables
+    return series.c.cell_id.in_(links.cells_of(row.id)), series.c.table_name.in_(tables)
 
 
-def _retry_errors(connection: Connection, id: str) -> None:
-    flagged = cells.update().where(cells.c.errors > 0, _of(id)).values(retrying=True)
+def retry_errors(connection: Connection, row: ExperimentRow) -> None:
+    flagged = series.update().where(series.c.errors > 0, *_series_of(row)).values(retrying=True)
     if connection.execute(flagged).rowcount:
         # All who share such a cell now wait for the retry, so each must be able to bring it about.
-        waiting = select(experiment_cells.c.experiment_id).join(cells).where(cells.c.retrying)
+        retried = select(series.c.cell_id).where(series.c.retrying)
+        own = experiment_cells.c
+        waiting = select(own.experiment_id).where(own.cell_id.in_(retried))
         sharers = select(experiments.c.id).where(
             experiments.c.status.in_(ACTIVE), experiments.c.id.in_(waiting)
         )
-        for sharer in connection.scalars(sharers.order_by(experiments.c.id == id)).all():
+        for sharer in connection.scalars(sharers.order_by(experiments.c.id == row.id)).all():
             update(connection, sharer, revision=_next_request(connection))
 
 
 def _next_request(connection: Connection) -> int:
-    counted = control.update().values(requests=control.c.requests + 1)
-    return int(connection.execute(counted.returning(control.c.requests)).scalar_one())
+    connection.execute(control.update().values(requests=control.c.requests + 1))
+    return requests_so_far(connection)

@@ -1,37 +1,49 @@
 """Write and read rows of trials in bulk, straight through the database's driver."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, bindparam, select
+import sqlalchemy as sa
+from sqlalchemy import Connection, Select, Table, bindparam, select
 
-from trifact.checks.statistics import STATISTICS
+from trifact.checks.vocabulary import failed
 from trifact.common.arrays import Floats
+from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import NotFound
-from trifact_service.store.schema import trial_tables
+from trifact_service.store.schema import timings, trial_table
+
+_DELETED = "the experiment was deleted while it was being read"
 
 
-def insert_trials(connection: Connection, blocks: Sequence[tuple[int, TrialBlock]]) -> None:
+def insert_trials(
+    connection: Connection, measure: Measure, blocks: Sequence[tuple[int, TrialBlock]]
+) -> None:
     """Each block goes to the cell with the id beside it. NaN is stored as NULL."""
-    for kind in {block.kind for _, block in blocks}:
-        table = trial_tables[kind]
-        rows = chain.from_iterable(_rows(*pair) for pair in blocks if pair[1].kind == kind)
-        target = f"{table.name} ({', '.join(table.columns.keys())})"
-        cursor: Any = connection.connection.cursor()
-        if connection.dialect.name == "sqlite":
-            cursor.executemany(
-                f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows
-            )
-        else:
-            with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
-                copy.set_types(["int4", "int8", "text", *["float8"] * len(STATISTICS[kind])])
-                for row in rows:
-                    copy.write_row(row)
-        cursor.close()
+    table, quoting = trial_table(measure), connection.dialect.identifier_preparer
+    rows = chain.from_iterable(_rows(*pair) for pair in blocks)
+    target = f"{quoting.format_table(table)} ({', '.join(map(quoting.format_column, table.c))})"
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows)
+    else:
+        with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["int4", "int8", "text", *["float8"] * len(measure.statistics)])
+            for row in rows:
+                copy.write_row(row)
+    cursor.close()
+    timed = [
+        {"cell_id": cell_id, "trial": index, "cpu_seconds": seconds}
+        for cell_id, block in blocks
+        if block.seconds is not None
+        for index, seconds in enumerate(block.seconds.tolist(), block.start)
+        if index not in block.errors
+    ]
+    if timed:
+        connection.execute(timings.insert(), timed)
 
 
 def _rows(cell_id: int, block: TrialBlock) -> Iterator[tuple[Any, ...]]:
@@ -44,70 +56,94 @@ def _rows(cell_id: int, block: TrialBlock) -> Iterator[tuple[Any, ...]]:
 
 
 @lru_cache(maxsize=512)
-def _in_range(kind: str, names: tuple[str, ...]) -> Select[Any]:
-    table = trial_tables[kind]
-    query = select(*(table.c[name] for name in names)).where(
-        table.c.cell_id == bindparam("cell"),
-        table.c.trial >= bindparam("start"),
-        table.c.trial < bindparam("stop"),
-    )
-    return (
-        query.where(table.c.error.is_not(None))
-        if "error" in names
-        else query.order_by(table.c.trial)
-    )
+def _in_range(table: Table, names: tuple[str, ...]) -> Select[Any]:
+    """With no names, the error rows."""
+    cell, trial, error = table.c[:3]
+    chosen = (cell == bindparam("cell"), trial >= bindparam("start"), trial < bindparam("stop"))
+    if not names:
+        return select(trial, error).where(*chosen, error.is_not(None))
+    return select(*(table.c[name] for name in names)).where(*chosen).order_by(trial)
 
 
 def read_values(
-    connection: Connection, kind: str, cell_id: int, start: int, stop: int, names: Sequence[str]
+    connection: Connection,
+    measure: Measure,
+    cell_id: int,
+    start: int,
+    stop: int,
+    names: Iterable[str],
 ) -> Floats:
     """A row for each of the trials start..stop-1, and a column for each name."""
-    bounds = {"cell": cell_id, "start": start, "stop": stop}
-    with connection.execute(_in_range(kind, tuple(names)), bounds) as result:
+    bounds, names = {"cell": cell_id, "start": start, "stop": stop}, tuple(names)
+    with connection.execute(_in_range(trial_table(measure), names), bounds) as result:
         # Few rows at a time stay in the processor's cache, and never wake the garbage collector.
         rows = chain.from_iterable(iter(partial(result.cursor.fetchmany, 200), []))
         values = np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, len(names))
     if len(values) != stop - start:
-        raise NotFound("the experiment was deleted while it was being read")
+        raise NotFound(_DELETED)
     return values
 
 
 def read_errors(
-    connection: Connection, kind: str, cell_id: int, start: int, stop: int
+    connection: Connection, measure: Measure, cell_id: int, start: int, stop: int
 ) -> dict[int, str]:
     bounds = {"cell": cell_id, "start": start, "stop": stop}
-    return {
-        row.trial: row.error
-        for row in connection.execute(_in_range(kind, ("trial", "error")), bounds)
-    }
+    rows: Any = connection.execute(_in_range(trial_table(measure), ()), bounds).all()
+    return dict(rows)
 
 
 def read_block(
-    connection: Connection, kind: str, cell_id: int, start: int, stop: int
+    connection: Connection, measure: Measure, cell_id: int, start: int, stop: int
 ) -> TrialBlock:
     # Errors first: a retry that lands between the two reads then still counts as an error.
-    errors = read_errors(connection, kind, cell_id, start, stop)
-    values = read_values(connection, kind, cell_id, start, stop, tuple(STATISTICS[kind]))
-    return TrialBlock(kind, start, values, errors)
+    errors = read_errors(connection, measure, cell_id, start, stop)
+    values = read_values(connection, measure, cell_id, start, stop, measure.statistics)
+    return TrialBlock(start, values, errors)
 
 
-def delete_trials(connection: Connection, kind: str, cell_id: int, start: int, stop: int) -> None:
-    table = trial_tables[kind]
-    chosen = (table.c.cell_id == cell_id) & (table.c.trial >= start) & (table.c.trial < stop)
-    connection.execute(table.delete().where(chosen))
+def read_columns(
+    connection: Connection,
+    measure: Measure,
+    cell_id: int,
+    start: int,
+    stop: int,
+    names: Iterable[str],
+) -> dict[str, Any]:
+    """The measure's statistics among `names`, and the mark of its error rows."""
+    is_error = np.zeros(stop - start, dtype=bool)
+    is_error[[i - start for i in read_errors(connection, measure, cell_id, start, stop)]] = True
+    columns: dict[str, Any] = {failed(measure.name): is_error}
+    if own := sorted(measure.statistics.keys() & names):
+        values = read_values(connection, measure, cell_id, start, stop, own)
+        columns |= {name: column.copy() for name, column in zip(own, values.T, strict=True)}
+    return columns
 
 
 def read_listed(
-    connection: Connection, kind: str, cell_id: int, indices: Sequence[int]
-) -> tuple[Floats, list[str | None]]:
-    """The statistics and the error, if any, of each of the trials with these ascending indices."""
-    table = trial_tables[kind]
-    chosen = table.c.trial.between(indices[0], indices[-1])
+    connection: Connection, measure: Measure, cell_id: int, indices: Sequence[int]
+) -> TrialBlock:
+    """The trials with these ascending indices, as a block that numbers them from 0."""
+    table = trial_table(measure)
+    cell, trial = table.c[:2]
+    chosen = trial.between(indices[0], indices[-1])
     if indices[-1] - indices[0] >= len(indices):
-        chosen = table.c.trial.in_(indices)
-    query = select(table).where(table.c.cell_id == cell_id, chosen).order_by(table.c.trial)
+        chosen = trial.in_(indices)
+    query = select(table).where(cell == cell_id, chosen).order_by(trial)
     with connection.execute(query) as result:
         rows = result.cursor.fetchall()
     if len(rows) != len(indices):
-        raise NotFound("the experiment was deleted while it was being read")
-    return np.array([row[3:] for row in rows], dtype=float), [row[2] for row in rows]
+        raise NotFound(_DELETED)
+    errors = {at: row[2] for at, row in enumerate(rows) if row[2] is not None}
+    return TrialBlock(0, np.array([row[3:] for row in rows], dtype=float), errors)
+
+
+def read_seconds(connection: Connection, cell_id: int, stop: int) -> Floats:
+    """The CPU times that are known among the first `stop` trials."""
+    chosen = (timings.c.cell_id == cell_id, timings.c.trial < stop)
+    return np.fromiter(connection.scalars(select(timings.c.cpu_seconds).where(*chosen)), float)
+
+
+def delete_trials(connection: Connection, table: str, cell_id: int, start: int, stop: int) -> None:
+    rows = sa.table(table, sa.column("cell_id"), sa.column("trial"))
+    chosen = (rows.c.cell_id == cell_id, rows.c.trial >= start, rows.c.trial < stop)
+    connection.execute(rows.delete().where(*chosen))

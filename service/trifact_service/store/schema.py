@@ -1,4 +1,9 @@
-"""The tables. A change here needs a migration beside it; a test compares the two."""
+"""The tables. A change here needs a migration beside it; a test compares the two.
+
+A measure needs none: its table is made from its declaration, when it is first asked for.
+"""
+
+from functools import lru_cache
 
 from sqlalchemy import (
     JSON,
@@ -16,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-from trifact.checks.statistics import STATISTICS
+from trifact.study.parts import Measure
 
 metadata = MetaData()
 
@@ -44,7 +49,7 @@ experiments = Table(
     Column("outline", JSON, nullable=False),  # cells, checks, swept and ignored parameters
     Column("engine", Integer, nullable=False),
     Column("version", Text, nullable=False),
-    Column("fingerprint", Text, nullable=False),  # of the formulas behind the counts
+    Column("design", JSON, nullable=False),  # versions, measures and plug-ins' declarations
     Column("status", Text, nullable=False, index=True),
     Column("message", Text),
     Column("first_trials", BigInteger, nullable=False),
@@ -65,10 +70,38 @@ cells = Table(
     Column("seed", BigInteger, nullable=False),
     Column("engine", Integer, nullable=False),
     Column("parameters", JSON, nullable=False),
+    Column("versions", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# One measure of one cell.
+series = Table(
+    "series",
+    metadata,
+    Column("cell_id", ForeignKey("cells.id"), primary_key=True),
+    Column("table_name", Text, primary_key=True),
     Column("stored", BigInteger, nullable=False),  # trials 0..stored-1 exist, and no others
     Column("errors", BigInteger, nullable=False),
     Column("retrying", Boolean, nullable=False, index=True),
-    sqlite_autoincrement=True,
+)
+
+# What a timed measure's trials took. Unlike their statistics, this differs from run to run.
+timings = Table(
+    "timings",
+    metadata,
+    Column("cell_id", Integer, primary_key=True, autoincrement=False),
+    Column("trial", BigInteger, primary_key=True, autoincrement=False),
+    Column("cpu_seconds", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# A plug-in is here once the same code has been seen to give other results than it stored.
+generations = Table(
+    "generations",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("generation", Integer, nullable=False),
 )
 
 experiment_cells = Table(
@@ -81,33 +114,38 @@ experiment_cells = Table(
     Column("seen", BigInteger, nullable=False),  # the experiment's prefix of the cell
     Column("errors", BigInteger, nullable=False),
     Column("stopped", Boolean, nullable=False),
-    Column("stop_violations", BigInteger, nullable=False),
-    Column("stop_judged", BigInteger, nullable=False),
+    Column("fingerprint", Text, nullable=False),  # of the formulas behind the counts
     Column("counts", LargeBinary),  # a cache: little-endian int64, points × checks × counts
 )
 
 
-def _trial_table(kind: str) -> Table:
+ACTIVE = ("queued", "running")
+# With the columns that PostgreSQL gives every table.
+_ROW_KEYS = ("cell_id", "trial", "error", "cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
+
+
+def trial_table(measure: Measure) -> Table:
+    """Each statistic is a column, whose key is its name."""
+    return _trial_table(measure.table, tuple(measure.statistics))
+
+
+@lru_cache(maxsize=1024)
+def _trial_table(name: str, statistics: tuple[str, ...]) -> Table:
     has_error = text("error IS NOT NULL")
     return Table(
-        f"{kind}_trials",
-        metadata,
-        Column("cell_id", Integer, primary_key=True, autoincrement=False),
-        Column("trial", BigInteger, primary_key=True, autoincrement=False),
-        Column("error", Text),
-        *(Column(name, Double) for name in STATISTICS[kind]),
+        name,
+        MetaData(),
+        Column("cell_id", Integer, primary_key=True, autoincrement=False, key="cell id"),
+        Column("trial", BigInteger, primary_key=True, autoincrement=False, key="trial index"),
+        Column("error", Text, key="error cause"),
+        *(Column(key + "_" * (key.lower() in _ROW_KEYS), Double, key=key) for key in statistics),
         Index(
-            f"{kind}_errors",
-            "cell_id",
-            "trial",
-            "error",
+            f"{name.removesuffix('_trials')}_errors",
+            "cell id",
+            "trial index",
+            "error cause",
             sqlite_where=has_error,
             postgresql_where=has_error,
         ),
         sqlite_with_rowid=False,
     )
-
-
-trial_tables = {kind: _trial_table(kind) for kind in STATISTICS}
-
-ACTIVE = ("queued", "running")

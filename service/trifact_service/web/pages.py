@@ -1,6 +1,6 @@
 """Routes of the pages."""
 
-from functools import cache
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,18 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from trifact.study.parameters import KINDS, PARAMETERS
+from trifact.study.registry import Registry
 from trifact_service.api.access import COOKIE, session_cookie
 from trifact_service.api.queries import CurrentArchive
-from trifact_service.common.formatting import HIGH_RATES, setting_text
+from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import NotFound
-from trifact_service.report.paper_specs import PRESETS
 from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
+from trifact_service.web.presets import presets
 from trifact_service.web.templating import render
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
 _CELLS_IN_MENU = 1000
-_FIRST_ON_THE_FORM = ("n", "m", "k", "s", "delta", "method", "noise", "rank")
 
 
 def add_pages(app: FastAPI) -> None:
@@ -35,10 +34,9 @@ def home() -> str:
 
 
 @router.get("/new")
-def new_experiment() -> str:
-    main = [PARAMETERS[name] for name in _FIRST_ON_THE_FORM]
-    more = [parameter for parameter in PARAMETERS.values() if parameter not in main]
-    return render("new.html", main=main, more=more, kinds=KINDS, presets=PRESETS)
+def new_experiment(archive: CurrentArchive) -> str:
+    registry = archive.installed.registry
+    return render("new.html", kinds=registry.kinds, presets=presets(registry))
 
 
 @router.get("/experiments/{id}")
@@ -51,22 +49,33 @@ def experiment(archive: CurrentArchive, id: str) -> HTMLResponse:
     cells = []
     if len(members) <= _CELLS_IN_MENU:
         cells = [setting_text(member.labels, row.outline["swept"]) for member in members]
-    context = {"row": row, "cells": cells, "delta": members[0].points[0]["delta"]}
-    return HTMLResponse(render("experiment.html", high_rates=HIGH_RATES, **context))
+    first = members[0].numbers(members[0].points[0])
+    delta = first["delta"] if "delta" in view.kind.evaluation else None
+    context = {"row": row, "kind": view.kind, "cells": cells, "delta": delta}
+    return HTMLResponse(render("experiment.html", **context))
 
 
 @router.get("/catalogue")
-@cache
-def catalogue() -> str:
+def catalogue(archive: CurrentArchive) -> str:
+    return _catalogue(archive.installed.registry)
+
+
+@lru_cache(maxsize=4)
+def _catalogue(registry: Registry) -> str:
     def statement(entry: dict[str, Any]) -> str:
         return str(entry["id"].partition(".")[0])
 
     statements = [
         (name, list(entries))
-        for name, entries in groupby(filter(is_representative, describe_checks()), statement)
+        for name, entries in groupby(
+            filter(is_representative, describe_checks(registry)), statement
+        )
     ]
     return render(
-        "catalogue.html", statements=statements, names=describe_names(), high_rates=HIGH_RATES
+        "catalogue.html",
+        statements=statements,
+        names=describe_names(registry),
+        kinds=registry.kinds,
     )
 
 

@@ -11,11 +11,11 @@ import sys
 import time
 
 if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys.orig_argv[:2]):
-    from trifact.model.generator import Generator
-    from trifact.study import cells
+    from trifact.model.trial import Draws
+    from trifact.study import registry
 
-    faults, draw = json.loads(os.environ["SABOTAGE"]), Generator.draw
-    cells.ENGINE_VERSION = faults.get("engine", cells.ENGINE_VERSION)
+    faults, draw = json.loads(os.environ["SABOTAGE"]), Draws.draw
+    registry.ENGINE_VERSION = faults.get("engine", registry.ENGINE_VERSION)
 
     def faulty_draw(self, index):
         time.sleep(faults.get("delay", 0))
@@ -25,4 +25,4 @@ if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys
             os.kill(os.getpid(), signal.SIGKILL)
         return draw(self, index)
 
-    Generator.draw = faulty_draw
+    Draws.draw = faulty_draw

@@ -1,1 +1,67 @@
 """The kind `bounds`: the lemmas of §6, and Theorem 21."""
+
+from trifact.kinds.bounds.gram_statistics import STATISTICS
+from trifact.kinds.bounds.lemmas import CHECKS
+from trifact.kinds.shared import HIGH_RATES
+from trifact.model import model_parameters as model
+from trifact.model.constants import CONSTANTS
+from trifact.study.kind import Kind
+from trifact.study.parameters import Setting, count, tolerance
+from trifact.study.parts import Code, Cost, Measure, ReplayFigure
+from trifact.study.registry import Registry
+
+_NAME, _HERE = "bounds", "trifact.kinds.bounds"
+
+
+def _estimate(setting: Setting) -> Cost:
+    n, m, k, s = setting["n"], setting["m"], setting["k"], max(setting["s_a"], setting["s_b"])
+    words = 32 * k * k + 2**23 + (n + m) // 8
+    words += 4 * setting["pairs"] * s + 4 * min(setting["rows"], max(n, m)) * k
+    return Cost(8 * words, 1e-4 + 1e-9 * k**3 + 2e-9 * (n + m) * s * (s + 3))
+
+
+PARTS = (
+    Kind(
+        _NAME,
+        "Checks the lemmas of §6, and Theorem 21",
+        (
+            *model.DATA,
+            count(
+                "rows",
+                "Rows sampled for Lemma 18 (all, if there are fewer)",
+                20,
+                10**6,
+                symbol="|I|",
+            ),
+            count("pairs", "Pairs of rows sampled for Theorem 21", 50, 10**6),
+            *model.EVALUATION,
+            tolerance(
+                "column_slack",
+                r"\delta",
+                "Lemma 14's δ; by default, Theorem 19's value",
+                greatest=1e100,
+            ),
+        ),
+        model.DRAWS,
+        _estimate,
+        (*model.LABELS, "delta"),
+        settle=model.settle,
+        array_bytes=model.array_bytes,
+        constants=CONSTANTS,
+        catalogue=tuple(CHECKS),
+        figures=(
+            ReplayFigure(
+                "pairs",
+                "Angle shifts of sampled pairs of rows",
+                Code(f"{_HERE}.angle_figure:shifts"),
+                (200, 5000),
+                by_point=True,
+            ),
+        ),
+        plotted=("d_coherence_a", "d_coherence_b"),
+        remark=HIGH_RATES,
+        example="sigma_min_a >= 0.8 * sqrt(n * s_a / k)",
+    ),
+    Measure(_NAME, (_NAME,), STATISTICS, Code(f"{_HERE}.gram_trial:measure_trial")),
+)
+BOUNDS = Registry(PARTS).kind(_NAME)

@@ -18,6 +18,7 @@ from trifact.model.coherence import lengths_and_coherence, normalise_gram
 from trifact.model.generator import Coefficients, Instance
 from trifact.model.ranks import Root, latent_rank
 from trifact.model.spectra import gram_spectra
+from trifact.model.trial import Trial
 
 # A Gram matrix squares the condition number. Above this λ_min/λ_max, it keeps eleven digits.
 _WELL_CONDITIONED = 1e-5
@@ -25,6 +26,10 @@ _WELL_CONDITIONED = 1e-5
 _MEASURABLE = 1e-3 * 2.0**52
 # The eight Gram matrices of a trial. The first three names are for side a; side b follows each.
 _ORIGINAL, _COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 0, 2, 4, 6, 7
+
+
+def measure_trial(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
+    return measure(trial.instance, trial.parameters, details)
 
 
 def measure(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trifact.checks.check import Check, Claim, Scope
+from trifact.checks.check import Check, Claim
+from trifact.checks.vocabulary import Scope
 
 Judgement = tuple[float, float, bool | None, bool]  # observed, bound, held, vacuous
 

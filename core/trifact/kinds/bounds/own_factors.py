@@ -9,18 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trifact.checks.check import FAILED, RELATIVE_TOLERANCE, Scope
-from trifact.checks.selection import select_checks
+from trifact.checks.check import RELATIVE_TOLERANCE
 from trifact.common.arrays import Floats
 from trifact.common.errors import InputError
+from trifact.kinds.bounds import BOUNDS
 from trifact.kinds.bounds.assumptions import Faults
 from trifact.kinds.bounds.gram_trial import measure
 from trifact.kinds.bounds.one_trial import judge_all
 from trifact.model.generator import Instance
 from trifact.model.sparse_rows import SparseRows
-from trifact.model.streams import stream_family, stream_key
 from trifact.study.axes import axis_values
-from trifact.study.parameters import as_numbers
+from trifact.study.cells import Cell
+from trifact.study.seeding import stream_family, stream_key
+from trifact.study.selection import select_checks
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,15 @@ def check_bounds(
     settings = {"delta": delta, "delta_x": delta_x, "delta_y": delta_y}
     settings |= {"column_slack": column_slack, "rows": rows, "pairs": pairs}
     values: dict[str, Any] = {
-        name: axis_values(name, [value])[0] for name, value in settings.items() if value is not None
+        name: axis_values(BOUNDS.parameters[name], [value])[0]
+        for name, value in settings.items()
+        if value is not None
     }
     key = partial(stream_key, stream_family(int(seed)), index=0)
     statistics = measure(Instance(sides[0], S, sides[1], key), values, strict=True)
 
-    scope = Scope(as_numbers("bounds", values | {"n": len(A), "m": len(B), "k": k}))
-    scope |= {**statistics, FAILED: np.False_}
+    cell = Cell(BOUNDS.name, seed, values | {"n": len(A), "m": len(B), "k": k})
+    scope = BOUNDS.vocabulary.scope(BOUNDS.numbers(cell, values), statistics)
     for here, side in enumerate("ab"):
         magnitudes = np.abs(sides[here].values[sides[here].values != 0])
         low, high, squares = magnitudes.min(), magnitudes.max(), magnitudes**2
@@ -109,7 +112,7 @@ def check_bounds(
         scope[f"s_{side}"] = len(magnitudes) / sides[here].count
         scope[f"s_max_{side}"] = float(sides[here].values.shape[1])
 
-    chosen = select_checks("bounds", [checks] if isinstance(checks, str) else checks)
+    chosen = select_checks(BOUNDS, [checks] if isinstance(checks, str) else checks)
     faults = Faults(*sides, statistics["l_s"])
     return {
         check.id: BoundResult(*judgement, faults.of(check))

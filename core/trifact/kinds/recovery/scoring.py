@@ -1,118 +1,110 @@
-"""A `recovery` trial: Algorithm 1 around the chosen method, measured against the truth."""
+"""A `recovery` trial: the chosen solver, measured against the truth."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.kinds.recovery.methods import METHODS
-from trifact.model.auxiliary import Auxiliary
+from trifact.kinds.recovery.estimate import Estimate
+from trifact.model.auxiliary import Auxiliary, AuxiliarySide
 from trifact.model.coherence import measure_latent
-from trifact.model.generator import Instance
-from trifact.model.streams import normal
+from trifact.model.trial import Trial
 from trifact.paper.alignment import Alignment, coefficient_errors, latent_errors
 from trifact.paper.alternating import least_squares
-from trifact.paper.side_problem import SideProblem, side_problems
-from trifact.solver import truncated_svd
+from trifact.solver.product import Product
 
 
 @dataclass(frozen=True)
 class _Scored:
-    """An estimate's errors, and X̂†Y in the truth's order and signs."""
+    """One side's estimate in the truth's order and signs, and its errors."""
 
+    truth: AuxiliarySide
+    alignment: Alignment
+    X: Floats
+    D: Floats
     errors: dict[str, float]
-    projection: Floats
+
+    @classmethod
+    def of(cls, auxiliary: Auxiliary, side: int, X: Floats, D: Floats) -> "_Scored":
+        if not (np.isfinite(X).all() and np.isfinite(D).all()):
+            raise FloatingPointError("the solver's estimate holds NaN or infinity")
+        truth = (auxiliary.u, auxiliary.v)[side]
+        alignment = Alignment.of(D, truth.dictionary)
+        X = alignment.columns(X)
+        errors = coefficient_errors(X, truth.coefficients, "ab"[side])
+        errors |= alignment.statistics("d_error", "ba"[side])
+        return cls(truth, alignment, X, alignment.rows(D), errors)
+
+    @cached_property
+    def projection(self) -> Floats:
+        """X̂†Y."""
+        return least_squares(self.X, self.truth.observations)
 
 
-def measure(
-    instance: Instance, parameters: Mapping[str, Any], details: dict[str, Any] | None = None
-) -> dict[str, float]:
-    A, S, B = instance.a.dense, instance.latent, instance.b.dense
-    size = len(A) * len(B)
-    auxiliary, energy_left_out = _observe(instance, A, B, parameters["noise"], details)
-    found = measure_latent(S)
-    problems = side_problems(auxiliary, parameters, found.copy(), instance.key)
-    found["sigma_min_r"] = auxiliary.singular_values[-1]
+def measure(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
+    auxiliary, size = trial.auxiliary, len(trial.A) * len(trial.B)
+    found = measure_latent(trial.latent)
+    steps: tuple[list[tuple[dict[str, float], Floats]], ...] = ([], [])
 
-    def latent_estimate(u: _Scored, v: _Scored) -> Floats:
-        # Ŝ = X̂_A† R X̂_B†ᵀ, with R = nm Y_U Σ⁻¹ Y_Vᵀ (Eq. 17).
-        return size * (u.projection / auxiliary.singular_values) @ v.projection.T
+    def watch(side: int, X: Floats, D: Floats) -> None:
+        scored = _Scored.of(auxiliary, side, X, D)
+        steps[side].append((scored.errors, scored.projection))
 
-    (X_A, D_B, u, steps_u), (X_B, D_A, v, steps_v) = (
-        _solve(problem, found, keep_steps=details is not None) for problem in problems
-    )
-    latent = latent_estimate(u, v)
-    found |= u.errors | v.errors | latent_errors(latent, auxiliary.latent, size)
-    found["residual"] = _relative_residual(
-        auxiliary, X_A @ u.projection, X_B @ v.projection, energy_left_out
-    )
+    def equation_17(u: Floats, v: Floats) -> Floats:
+        # Ŝ = X̂_A† R X̂_B†ᵀ, with R = nm Y_U Σ⁻¹ Y_Vᵀ.
+        return size * (u / auxiliary.singular_values) @ v.T
+
+    solve = trial.options["method"].code.load()
+    estimate: Estimate = solve(trial, found, None if details is None else watch)
+    u, v = (_Scored.of(auxiliary, side, *own) for side, own in enumerate(estimate.sides))
+    if estimate.latent is None:
+        latent = equation_17(u.projection, v.projection)
+        fits = u.X @ u.projection, v.X @ v.projection
+        found["residual"] = _relative_residual(auxiliary, *fits, _left_out(trial))
+    else:
+        latent = v.alignment.columns(u.alignment.rows(estimate.latent))
+        found["residual"] = _distance(trial, u.X @ latent, v.X)
+    final = u.errors | v.errors | latent_errors(latent, auxiliary.latent, size)
+    found |= final | {"sigma_min_r": auxiliary.singular_values[-1]}
+    found |= {"oracle_error_b": _oracle(auxiliary.u), "oracle_error_a": _oracle(auxiliary.v)}
     if details is not None:
-        details |= {"X_A_estimate": X_A, "X_B_estimate": X_B, "S_tilde_estimate": latent}
-        details |= {"D_A_estimate": D_A, "D_B_estimate": D_B}
+        details |= {"X_A_estimate": u.X, "X_B_estimate": v.X, "S_tilde_estimate": latent}
+        details |= {"D_A_estimate": v.D, "D_B_estimate": u.D}
         rows = []
-        for t in range(max(len(steps_u), len(steps_v))):  # a side that is done keeps its result
-            u, v = steps_u[min(t, len(steps_u) - 1)], steps_v[min(t, len(steps_v) - 1)]
-            rows.append(
-                u.errors | v.errors | latent_errors(latent_estimate(u, v), auxiliary.latent, size)
-            )
-        details |= {f"curve_{name}": np.array([row[name] for row in rows]) for name in rows[0]}
+        for t in range(max(map(len, steps)) if all(steps) else 0):
+            # A side that is done keeps its result.
+            (errors_u, first), (errors_v, second) = (own[min(t, len(own) - 1)] for own in steps)
+            errors = latent_errors(equation_17(first, second), auxiliary.latent, size)
+            rows.append(errors_u | errors_v | errors)
+        rows += [final] * (rows[-1:] != [final])
+        details |= {f"curve_{name}": np.array([row[name] for row in rows]) for name in final}
     return found
 
 
-def _observe(
-    instance: Instance, A: Floats, B: Floats, noise: float, details: dict[str, Any] | None
-) -> tuple[Auxiliary, float]:
-    """The auxiliary problem, and the squared norm of the part of R that its SVD leaves out."""
-    S = instance.latent
-    if noise == 0:
-        return Auxiliary.exact(A, S, B), 0.0
-    R = A @ S @ B.T
-    R += noise * math.sqrt(np.vdot(R, R) / R.size) * normal(instance.key("noise"), *R.shape)
-    svd = truncated_svd(R, len(S), np.random.default_rng(instance.key("svd") % 2**64))
-    auxiliary = Auxiliary.observed(A, S, B, svd.left, svd.values, svd.right)
-    if details is not None:
-        details |= auxiliary.matrices() | {"R": R}
-    return auxiliary, max(float(np.vdot(R, R) - np.vdot(svd.values, svd.values)), 0.0)
+def _oracle(truth: AuxiliarySide) -> float:
+    """The mean atom error of least squares on the true coefficients."""
+    atoms = least_squares(truth.coefficients, truth.observations)
+    atoms /= np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-300)
+    return float(np.linalg.norm(atoms - truth.dictionary, axis=1).mean())
 
 
-def _solve(
-    problem: SideProblem, found: dict[str, float], *, keep_steps: bool
-) -> tuple[Floats, Floats, _Scored, list[_Scored]]:
-    """The aligned X̂ and D̂, their score, and the score after each iteration if wanted."""
-    truth, steps = problem.truth, []
+def _distance(trial: Trial, left: Floats, right: Floats) -> float:
+    """‖R - left rightᵀ‖/‖R‖."""
+    if trial.parameters["noise"]:
+        return float(np.linalg.norm(trial.R - left @ right.T) / np.linalg.norm(trial.R))
+    R = Product(trial.A @ trial.latent, trial.B)
+    return R.distance(left, right) / math.sqrt(R.energy())
 
-    def score(X: Floats, D: Floats) -> tuple[Floats, Floats, _Scored]:
-        alignment = Alignment.of(D, truth.dictionary)
-        X = alignment.columns(X)
-        errors = coefficient_errors(X, truth.coefficients, problem.side)
-        errors |= alignment.statistics("d_error", problem.other)
-        return X, alignment.rows(D), _Scored(errors, least_squares(X, truth.observations))
 
-    def observe(X: Floats, D: Floats) -> None:
-        steps.append(score(X, D)[2])
-
-    try:
-        X, D = METHODS[problem.parameters["method"]](
-            problem, found, observe if keep_steps else None
-        )
-        usable = bool(np.isfinite(X).all() and np.isfinite(D).all())
-    except (np.linalg.LinAlgError, ArithmeticError):
-        usable = False
-    if not usable:  # a solver that breaks down has failed to recover, which is not an error
-        X, D = np.zeros_like(truth.coefficients), np.zeros_like(truth.dictionary)
-    X, D, final = score(X, D)
-    if not steps or steps[-1].errors != final.errors:
-        steps.append(final)
-
-    oracle = least_squares(truth.coefficients, truth.observations)
-    oracle /= np.maximum(np.linalg.norm(oracle, axis=1, keepdims=True), 1e-300)
-    found[f"oracle_error_{problem.other}"] = np.linalg.norm(
-        oracle - truth.dictionary, axis=1
-    ).mean()
-    return X, D, final, steps
+def _left_out(trial: Trial) -> float:
+    """The squared norm of the part of R that its truncated SVD leaves out."""
+    if not trial.parameters["noise"]:
+        return 0.0
+    values = trial.auxiliary.singular_values
+    return max(float(np.vdot(trial.R, trial.R) - np.vdot(values, values)), 0.0)
 
 
 def _relative_residual(

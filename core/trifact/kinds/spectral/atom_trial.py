@@ -1,15 +1,13 @@
 """A `spectral` trial: Algorithm 3 on each side, against the true dictionaries."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.model.auxiliary import Auxiliary
 from trifact.model.coherence import measure_latent
-from trifact.model.generator import Instance
 from trifact.model.streams import distinct_pairs
+from trifact.model.trial import Trial
 from trifact.paper.alignment import Alignment
 from trifact.paper.correlation_graph import Bits, correlation_graph, intersection_score
 from trifact.paper.side_problem import SideProblem, side_problems
@@ -35,12 +33,9 @@ def run_algorithm_3(problem: SideProblem, found: dict[str, float]) -> tuple[Floa
     return atoms, graph
 
 
-def measure(
-    instance: Instance, parameters: Mapping[str, Any], details: dict[str, Any] | None = None
-) -> dict[str, float]:
-    auxiliary = Auxiliary.exact(instance.a.dense, instance.latent, instance.b.dense)
-    found = measure_latent(instance.latent)
-    for problem in side_problems(auxiliary, parameters, found.copy(), instance.key):
+def measure(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
+    found = measure_latent(trial.latent)
+    for problem in side_problems(trial, found.copy()):
         truth = problem.truth.dictionary
         atoms, graph = run_algorithm_3(problem, found)
         found |= Alignment.of(atoms, truth).statistics("d_error", problem.other)

@@ -122,11 +122,11 @@ def _write_spec(path: Path, source: Path, factors: Factors) -> None:
     from ruamel.yaml import YAML
 
     from trifact.fitting.trust import recovery_spec
+    from trifact.kinds.built_in import BUILT_IN
     from trifact.study.plan import plan_experiment
-    from trifact.study.spec import parse_spec
 
     document = recovery_spec(factors, f"Recovery at the sizes of {source.name[:100]}")
-    plan_experiment(parse_spec(document))
+    plan_experiment(document, BUILT_IN)
     if path.suffix.lower() == ".json":
         path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
     else:

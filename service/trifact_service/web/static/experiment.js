@@ -5,7 +5,8 @@ import {
 const base = `/v1/experiments/${byId("experiment").dataset.id}`;
 const REDRAW_MILLISECONDS = 3000;
 const TRIALS_SHOWN = 24;
-const EVALUATION = ["delta", "delta_x", "delta_y", "column_slack", "eta", "delta_n"];
+const EVALUATION = byId("experiment").dataset.evaluation.split(" ").filter(Boolean);
+const REPLAYED = [...document.querySelectorAll("[data-replayed]")].map((section) => section.dataset.replayed);
 
 let experiment = await call(base);
 let overview = [];
@@ -14,7 +15,8 @@ let chosenCell = {}; // the parameters of the cell in the menu
 let trialsShown = TRIALS_SHOWN;
 
 const check = () => byId("check").value;
-const here = () => ({ check: check(), cell: byId("cell").value, delta: byId("delta").value });
+const delta = () => (EVALUATION.includes("delta") ? byId("delta").value : null);
+const here = () => ({ check: check(), cell: byId("cell").value, delta: delta() });
 
 const axisOf = (name) => experiment.spec.paired.find((group) => group.includes(name)) ?? [name];
 
@@ -23,7 +25,7 @@ function across(x, y) {
   const query = { check: check(), x };
   const free = [x, y].flatMap(axisOf);
   for (const name of experiment.swept) if (!free.includes(name)) query[name] = chosenCell[name];
-  if (x !== "delta" && y !== "delta") query.delta = byId("delta").value;
+  if (x !== "delta" && y !== "delta") query.delta = delta() ?? query.delta;
   return query;
 }
 
@@ -39,7 +41,7 @@ function figure(name, query, narrower) {
     const width = Math.min(Math.max(holder.clientWidth / 85, 4), 9).toFixed(1);
     let asked = query();
     const url = withQuery(path, { ...asked, width });
-    const version = name === "convergence" ? url : `${url} ${experiment.trials_done}`;
+    const version = REPLAYED.includes(name) ? url : `${url} ${experiment.trials_done}`;
     if (version === drawn || holder.closest("section").hidden) return;
     holder.ariaBusy = "true";
     try {
@@ -73,7 +75,7 @@ const drawAfterRate = [
   drawBound,
   figure("rates", () => across(byId("x").value, byId("y")?.value), () => across(byId("x").value)),
   figure("heatmap", () => ({ ...across(byId("x").value, byId("y").value), y: byId("y").value })),
-  figure("convergence", () => ({ cell: byId("cell").value })),
+  ...REPLAYED.map((name) => figure(name, () => ({ cell: byId("cell").value }))),
   figure("curve", () => ({ check: check(), cell: byId("cell").value }), onePoint),
 ];
 
@@ -87,22 +89,22 @@ const showRate = coalesced(async () => {
   chosenCell = row.parameters;
   const judged = row.trials - row.undefined - row.errors;
   const remarks = [
-    `${count(row.violations)} of ${plural(judged, "trial")} violate it at Δ = ${asked.delta}`,
+    `${count(row.violations)} of ${plural(judged, "trial")} violate it${asked.delta ? ` at Δ = ${asked.delta}` : ""}`,
     row.rate !== null && `95% ${row.interval === "clopper-pearson" ? "interval" : "confidence sequence"} ${row.interval_text}`,
     row.undefined && `no value in ${count(row.undefined)}`,
     row.errors && plural(row.errors, "error"),
     row.conditions_met < judged && `${count(row.conditions_met)} meet its conditions`,
     row.vacuous && "vacuous: nothing could violate it here",
   ];
-  const notes = [overview.find((entry) => entry.check === row.check)?.note];
-  if (experiment.kind === "bounds") notes.push(byId("experiment").dataset.highRates);
+  const entry = overview.find(({ check: id }) => id === row.check);
+  const notes = [entry?.note, entry?.remark];
   byId("rate").replaceChildren(
     element("strong", {}, `Rate ${row.rate_text}`),
     ["", ...remarks.filter(Boolean)].join(" · "),
     element("div", { className: "muted" }, row.rate > 0.5 ? notes.join(" ") : ""),
   );
   byId("rate").classList.remove("muted");
-  byId("curve-section").hidden = check().startsWith("recovery."); // these do not depend on Δ
+  byId("curve-section").hidden = !delta() || byId("experiment").dataset.headline.split(" ").includes(check());
   drawAfterRate.forEach((draw) => draw());
   await showViolating(row, asked);
 });
@@ -126,7 +128,7 @@ function replaceUnlessFocused(container, children) {
 }
 
 function update() {
-  if (!byId("delta").reportValidity() || !byId("delta").value) return;
+  if (!check() || !byId("delta").reportValidity() || !byId("delta").value) return;
   drawBound();
   showRate();
 }

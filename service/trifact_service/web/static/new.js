@@ -1,7 +1,7 @@
 import { byId, call, coalesced, plural } from "./common.js";
 
 const form = byId("spec");
-const inputs = [...form.querySelectorAll("[name]")];
+let inputs = [];
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 let idempotencyKey;
 
@@ -9,6 +9,7 @@ let idempotencyKey;
 function scalar(text) {
   const number = Number(text.replaceAll("_", ""));
   if (text === "unset") return null;
+  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
   return text && Number.isFinite(number) ? number : text;
 }
 
@@ -17,9 +18,9 @@ function axis(text, field) {
     const message = "Put a space after each comma of a list, and no comma inside a number.";
     throw Object.assign(new Error(message), { field });
   }
-  const range = text.match(/^(\S+)\s+to\s+(\S+)(?:\s+step\s+(\S+))?$/);
-  if (range) return { from: scalar(range[1]), to: scalar(range[2]), step: range[3] && scalar(range[3]) };
-  const values = text.split(/[,\s]+/).filter(Boolean).map(scalar);
+  const range = text.match(/^(\S+)\s+to\s+(\S+)(?:\s+(step|factor)\s+(\S+))?$/);
+  if (range) return { from: scalar(range[1]), to: scalar(range[2]), [range[3]]: range[4] && scalar(range[4]) };
+  const values = text.split(/[*/(+]|\s-\s/.test(text) ? /,\s*(?![^(]*\))/ : /[,\s]+/).filter(Boolean).map(scalar);
   return values.length > 1 ? values : values[0];
 }
 
@@ -28,10 +29,11 @@ function readSpec() {
   for (const input of inputs) {
     const text = input.value.trim();
     const [group, name] = input.name.split(".");
-    if (!text || input.closest(".field").hidden) continue;
+    if (!text) continue;
     if (group === "parameters") spec.parameters[name] = axis(text, input.name);
     else if (group === "stop") spec.stop = { ...spec.stop, [name]: name === "check" ? text : scalar(text) };
     else if (group === "checks") spec.checks = text.split("\n").map((line) => line.trim()).filter(Boolean);
+    else if (group === "statistics") spec.statistics = text.split(/[,\s]+/);
     else if (group === "paired") spec.paired = text.split(";").map((names) => names.trim().split(/[,\s]+/));
     else spec[group] = group === "name" ? text : scalar(text);
   }
@@ -44,8 +46,19 @@ function asText(value, name) {
   return value.from === undefined ? String(value) : `${value.from} to ${value.to} step ${value.step}`;
 }
 
+// Each kind declares its own parameters. What was typed for one of the same name stays.
+function showFieldsOf(kind) {
+  const typed = new Map(inputs.map((input) => [input.name, input.value]));
+  for (const part of ["main", "more"]) {
+    byId(`${part}-parameters`).replaceChildren(byId(`${part}-of-${kind}`).content.cloneNode(true));
+  }
+  inputs = [...form.querySelectorAll("[name]")];
+  for (const input of inputs) input.value = typed.get(input.name) ?? "";
+}
+
 function loadPreset() {
-  const preset = { kind: "bounds", ...JSON.parse(byId("preset").value) };
+  const preset = JSON.parse(byId("preset").value);
+  showFieldsOf(preset.kind);
   for (const input of inputs) {
     input.value = asText(input.name.split(".").reduce((part, key) => part?.[key], preset), input.name);
     if (input.value) input.closest("details")?.setAttribute("open", "");
@@ -82,9 +95,9 @@ const validate = coalesced(async () => {
 let pause;
 form.oninput = (event) => {
   if (!event || event.target.id === "preset") loadPreset();
-  if (event?.target.id === "kind") byId("checks").value = ""; // each kind has its own
-  for (const field of form.querySelectorAll("[data-kinds]")) {
-    field.hidden = !field.dataset.kinds.includes(byId("kind").value);
+  if (event?.target.id === "kind") {
+    byId("checks").value = ""; // each kind has its own
+    showFieldsOf(byId("kind").value);
   }
   idempotencyKey = newKey();
   clearTimeout(pause);

@@ -1,35 +1,39 @@
-"""The solvers that a `recovery` trial can run on one side. A new method is one more function."""
+"""Algorithm 2 as the paper's experiments run it, and as Theorem 19 states it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from trifact.common.arrays import Floats
+from trifact.kinds.recovery.estimate import Estimate, Watcher, timed
 from trifact.kinds.spectral.atom_trial import run_algorithm_3
+from trifact.model.trial import Trial
 from trifact.paper.alignment import Alignment
 from trifact.paper.alternating import alternate
 from trifact.paper.fista import fista_code
 from trifact.paper.lasso import constrained_lasso
-from trifact.paper.side_problem import SideProblem
+from trifact.paper.side_problem import SideProblem, side_problems
 from trifact.paper.starts import perturbed_atoms, random_atoms, with_duplicates
-from trifact.solver import learn_dictionary
 from trifact.solver.coding import Observer
 
 # Returns X and D, and adds its own statistics to the dictionary that it is given.
-Method = Callable[[SideProblem, dict[str, float], Observer | None], tuple[Floats, Floats]]
+_Method = Callable[[SideProblem, dict[str, float], Observer | None], tuple[Floats, Floats]]
 
 # Theorem 19's threshold shrinks with the dictionary's error, and must stay above rounding.
 _LEAST_DICTIONARY_ERROR = 1e-13
 
 
-def _auto(
-    problem: SideProblem, found: dict[str, float], observe: Observer | None
-) -> tuple[Floats, Floats]:
-    rng = np.random.default_rng(problem.key("solver") % 2**64)
-    Y, k = problem.truth.observations, problem.parameters["k"]
-    coding = learn_dictionary(Y, k, problem.sparsity, rng, observe)
-    found[f"iterations_{problem.side}"] = coding.iterations
-    return coding.coefficients, coding.dictionary
+def _on_each_side(
+    method: _Method, trial: Trial, found: dict[str, float], watch: Watcher | None
+) -> Estimate:
+    problems = side_problems(trial, found.copy())
+    with timed(found):
+        u, v = (
+            method(problem, found, partial(watch, side) if watch else None)
+            for side, problem in enumerate(problems)
+        )
+    return Estimate((u, v))
 
 
 def _paper(
@@ -81,4 +85,4 @@ def _algorithm_2(
     return alternate(truth.observations, start, code, p["iterations"], observe)
 
 
-METHODS: dict[str, Method] = {"auto": _auto, "paper": _paper, "theorem19": _theorem19}
+paper, theorem19 = partial(_on_each_side, _paper), partial(_on_each_side, _theorem19)

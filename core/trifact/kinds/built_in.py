@@ -1,0 +1,6 @@
+"""The registry before any plug-in."""
+
+from trifact.kinds import bounds, recovery, spectral
+from trifact.study.registry import Registry
+
+BUILT_IN = Registry((*bounds.PARTS, *recovery.PARTS, *spectral.PARTS))

@@ -1,0 +1,25 @@
+"""`method: auto`: the function behind the estimator and `trifact fit`, on a trial's R."""
+
+from trifact.common.arrays import Floats
+from trifact.fitting.fit import fit_matrix
+from trifact.kinds.recovery.estimate import Estimate, Watcher, timed, unit_atoms
+from trifact.model.trial import Trial
+from trifact.paper.alternating import least_squares
+from trifact.solver.product import Product
+
+
+def solve(trial: Trial, found: dict[str, float], watch: Watcher | None) -> Estimate:
+    p = trial.parameters
+    # Without noise R is only multiplied by, never formed, so n and m can be millions.
+    R = trial.R if p["noise"] else Product(trial.A @ trial.latent, trial.B)
+
+    def observe(side: int, X: Floats) -> None:
+        Y = (trial.auxiliary.u, trial.auxiliary.v)[side].observations
+        assert watch is not None
+        watch(side, *unit_atoms(X, least_squares(X, Y))[:2])
+
+    sizes, rng = (p["k"], (p["s_a"], p["s_b"])), trial.rng_for("solver")
+    with timed(found):
+        factors = fit_matrix(R, *sizes, rng, observe=observe if watch else None)
+    found["iterations_a"], found["iterations_b"] = factors.side_iterations
+    return Estimate.of_factors(trial, factors.A, factors.S, factors.B)

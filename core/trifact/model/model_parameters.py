@@ -1,0 +1,71 @@
+"""The parameters of R = A S Bᵀ, which every built-in kind has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trifact.study.parameters import (
+    DELTA,
+    MAX_SEED,
+    Parameter,
+    Setting,
+    count,
+    tolerance,
+    with_sides,
+)
+from trifact.study.parts import Code, Cost, Impossible
+
+KINDS = ("bounds", "recovery", "spectral")
+DRAWS = Code("trifact.model.trial:Draws")
+LABELS = ("n", "m", "k", "s")
+
+
+def _amplitude(name: str, symbol: str, which: str, default: float) -> tuple[Parameter, ...]:
+    meaning = f"{which} magnitude of the nonzeros of"
+    return with_sides(Parameter(name, symbol, meaning, default, 1e-12, 1e12))
+
+
+DATA = (
+    count("n", "Rows of R and of A", 1500, 10**9),
+    count("m", "Columns of R, and rows of B", 1200, 10**9),
+    count("k", "Components: S is k×k", 50, 10**6),
+    *with_sides(count("s", "Nonzeros in each row of", 3, 10**6, symbol="s_A")),
+    *_amplitude("amp_min", r"M_{\min}^{(A)}", "Least", 1.0),
+    *_amplitude("amp_max", r"M_{\max}^{(A)}", "Greatest", 1.5),
+    Parameter("perturbation", "", "The weight p in S = O + p·L", 0.2, 0, 1e6),
+    count("rank", "When set, S = U Vᵀ of this rank", None, 10**6),
+    Parameter(
+        "latent_seed", "", "When set, every trial has the same S", None, 0, MAX_SEED, "whole"
+    ),
+)
+EVALUATION = (
+    DELTA,
+    tolerance("delta_x", r"\Delta_X", "Lemma 13's Δ_X; by default, delta"),
+    tolerance("delta_y", r"\Delta_Y", "Lemma 18's Δ_Y; by default, delta"),
+)
+
+
+def settle(values: Setting, given: Mapping[str, Any]) -> None:
+    for name in ("s_a", "s_b", "rank"):
+        if (values[name] or 1) > values["k"]:
+            raise Impossible(name, f"{values[name]} exceeds k = {values['k']}")
+    for side in "ab":
+        low, high = values[f"amp_min_{side}"], values[f"amp_max_{side}"]
+        if low > high:
+            raise Impossible(f"amp_min_{side}", f"{low} exceeds amp_max = {high}")
+    if values["rank"]:
+        values["perturbation"] = None
+
+
+def array_bytes(setting: Setting) -> int:
+    return int(40 * (setting["n"] + setting["m"]) * setting["k"])
+
+
+def dense_cost(setting: Setting) -> Cost:
+    """Of a trial that holds A, B and the auxiliary matrices whole."""
+    n, m, k = setting["n"], setting["m"], setting["k"]
+    words = 32 * k * k + 24 * (n + m) * k
+    if setting.get("noise"):
+        words += 3 * n * m
+    if "rho_p" in setting:  # the correlation graph
+        words += max(n, m) ** 2 // 64 + 2**22
+    return Cost(8 * words, 0.01 + 1e-8 * (n + m) * k * k)

@@ -1,0 +1,143 @@
+"""One trial of the model. Each of its matrices is worked out when it is first asked for."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from trifact.common.arrays import Floats
+from trifact.model.auxiliary import Auxiliary
+from trifact.model.generator import Coefficients, Generator, Instance
+from trifact.model.model_parameters import DATA
+from trifact.model.streams import normal
+from trifact.solver import truncated_svd
+from trifact.study.parameters import Setting
+from trifact.study.parts import Option
+from trifact.study.seeding import stream_key, trial_rng
+
+
+class Draws:
+    """The trials of one setting."""
+
+    def __init__(self, seed: int, setting: Setting, options: Mapping[str, Option]) -> None:
+        self.generator, self.options = Generator(seed, setting), options
+        shared = {
+            p.name: setting[p.sets[0]]
+            for p in DATA
+            if p.sets and p.sets[0] in setting and setting[p.sets[0]] == setting.get(p.sets[1])
+        }
+        self.parameters = MappingProxyType(shared | setting)
+
+    def draw(self, index: int) -> "Trial":
+        return Trial(self, index)
+
+
+def _read_only(matrix: Floats) -> Floats:
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+def _auxiliary(name: str) -> Any:
+    return property(lambda trial: _read_only(trial.auxiliary.matrices()[name]))
+
+
+class Trial:
+    """One draw of R = A S Bᵀ, as a statistic receives it and as `trifact.sample` returns it.
+
+    Each matrix is computed when it is first read, and is read-only.
+
+    Attributes
+    ----------
+    A, S, B : ndarray
+        The factors: n×k, k×k and m×k.
+    R : ndarray
+        Their product as a solver sees it, with any noise.
+    X_A, X_B, D_A, D_B, Y_U, Y_V, S_tilde : ndarray
+        The auxiliary problem of Definition 5: Y_U = X_A D_B, Y_V = X_B D_A and R = X_A S̃ X_Bᵀ.
+    parameters : mapping
+        The cell's parameters. `s` is there where `s_a` and `s_b` agree, and so are its like.
+    rng : numpy.random.Generator
+        This trial's own, for whatever else a statistic draws.
+
+    Examples
+    --------
+    >>> import trifact
+    >>> trial = trifact.sample(n=60, m=50, k=6, s=2)
+    >>> trial.R.shape, bool(np.allclose(trial.Y_U, trial.X_A @ trial.D_B))
+    ((60, 50), True)
+    """
+
+    def __init__(self, draws: Draws, index: int) -> None:
+        self._generator, self.index = draws.generator, index
+        self.parameters, self.options = draws.parameters, draws.options
+        self.key = partial(stream_key, draws.generator.family, index=index)
+
+    def __repr__(self) -> str:
+        return f"<Trial {self.index} of {dict(self.parameters)}>"
+
+    @cached_property
+    def a(self) -> Coefficients:
+        return self._generator.side(self.key, "a")
+
+    @cached_property
+    def b(self) -> Coefficients:
+        return self._generator.side(self.key, "b")
+
+    @cached_property
+    def latent(self) -> Floats:
+        return self._generator.latent(self.key)
+
+    @property
+    def instance(self) -> Instance:
+        return Instance(self.a, self.latent, self.b, self.key)
+
+    @cached_property
+    def A(self) -> Floats:
+        return _read_only(self.a.dense)
+
+    @cached_property
+    def B(self) -> Floats:
+        return _read_only(self.b.dense)
+
+    @cached_property
+    def S(self) -> Floats:
+        return _read_only(self.latent.copy())  # with `latent_seed`, all trials share the original
+
+    @cached_property
+    def R(self) -> Floats:
+        R = self.A @ self.latent @ self.B.T
+        if noise := self.parameters.get("noise"):
+            R += noise * math.sqrt(np.vdot(R, R) / R.size) * normal(self.key("noise"), *R.shape)
+        return _read_only(R)
+
+    @cached_property
+    def auxiliary(self) -> Auxiliary:
+        """Under noise, in the coordinates of the noisy R's leading singular vectors."""
+        factors = self.A, self.latent, self.B
+        if not self.parameters.get("noise"):
+            return Auxiliary.exact(*factors)
+        svd = truncated_svd(
+            self.R, len(self.latent), np.random.default_rng(self.key("svd") % 2**64)
+        )
+        return Auxiliary.observed(*factors, svd.left, svd.values, svd.right)
+
+    X_A, X_B, D_A, D_B, Y_U, Y_V, S_tilde = map(
+        _auxiliary, ("X_A", "X_B", "D_A", "D_B", "Y_U", "Y_V", "S_tilde")
+    )
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.rng_for("user")
+
+    def rng_for(self, purpose: str) -> np.random.Generator:
+        return trial_rng(self._generator.family, purpose, self.index)
+
+    def arrays(self) -> dict[str, Floats]:
+        """What a replay hands over. R is among them where it is not simply the product."""
+        factors = {"A": self.A, "S": self.S, "B": self.B}
+        noisy = {"R": self.R} if self.parameters.get("noise") else {}
+        return factors | self.auxiliary.matrices() | noisy

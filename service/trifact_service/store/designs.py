@@ -1,0 +1,162 @@
+"""An experiment's design: its kind, measures and checks, rebuilt from what is stored with it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Row
+
+from trifact.checks.check import Check
+from trifact.checks.vocabulary import Statistic
+from trifact.inference.tally import fingerprint
+from trifact.kinds.built_in import BUILT_IN
+from trifact.plugins.installed import Installed
+from trifact.plugins.plugin import Plugin
+from trifact.plugins.registering import registry_with
+from trifact.study.cells import ENGINE_VERSION, Cell
+from trifact.study.kind import Kind, statistics_of
+from trifact.study.parts import Measure
+from trifact.study.plan import Plan
+from trifact.study.registry import Registry
+from trifact.study.selection import select_checks
+from trifact_service.common.problems import Conflict
+from trifact_worker.tasks import Job
+
+ExperimentRow = Row[Any]
+
+_PLUGINS = TypeAdapter(tuple[Plugin, ...])
+_LEAST_TIME_LIMIT = 60
+_TIMES_THE_ESTIMATE = 1000
+_AGAIN = "so it can be read but not run; submit its spec again"
+
+
+def declarations(plan: Plan, plugins: Sequence[Plugin]) -> dict[str, Any]:
+    """What is stored. Every plug-in of the kind is declared, since a check may name any."""
+    names = {*plan.kind.measures, *plan.kind.options}
+    declared = tuple(replace(plugin, source=None) for plugin in plugins if plugin.name in names)
+    return {
+        "versions": plan.versions,
+        "measures": {measure.name: list(measure.statistics) for measure in plan.measures},
+        "plugins": _PLUGINS.dump_python(declared, mode="json", exclude_defaults=True),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`versions` are those of everything that its trials ran, by name."""
+
+    registry: Registry
+    kind: Kind
+    measures: list[Measure]
+    plugins: dict[str, Plugin]
+    versions: dict[str, str]
+    engine: int
+    check_ids: list[str]
+    time_limit: float | None
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return select_checks(self.kind, self.check_ids)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.checks)
+
+    @cached_property
+    def statistics(self) -> dict[str, Statistic]:
+        return statistics_of(self.measures)
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return [measure.table for measure in self.measures]
+
+    def require_runnable(self, installed: Installed) -> None:
+        for name in self.versions:
+            self._code_of(name, installed)
+
+    def job(self, cell: Cell, measure: Measure, installed: Installed) -> Job:
+        """Raises Conflict if this process cannot give the trials that are stored for the cell."""
+        setting = self.kind.setting(cell)
+        options = (option.name for option in self.kind.chosen(setting).values())
+        code = (self._code_of(name, installed) for name in dict.fromkeys([measure.name, *options]))
+        return Job(cell, measure.name, self._time_limit(cell, measure), tuple(filter(None, code)))
+
+    def draws(self, cell: Cell, installed: Installed) -> Job:
+        """A job that is good only for drawing the cell's trials, which needs no solver."""
+        setting, parameters = self.kind.setting(cell), self.kind.parameters
+        chosen = self.kind.chosen(setting).items()
+        laws = (option.name for name, option in chosen if parameters[name].group == "data")
+        code = (self._code_of(name, installed) for name in dict.fromkeys([self.kind.name, *laws]))
+        solving = {name for name in cell.parameters if parameters[name].group == "method"}
+        plain = self.kind.cell(cell.seed, {k: v for k, v in setting.items() if k not in solving})
+        return Job(
+            plain,
+            self.kind.name,
+            self._time_limit(cell, self.measures[0]),
+            tuple(filter(None, code)),
+        )
+
+    def _time_limit(self, cell: Cell, measure: Measure) -> float:
+        guess = self.kind.cost(self.kind.setting(cell), measure).seconds
+        return self.time_limit or max(_LEAST_TIME_LIMIT, round(_TIMES_THE_ESTIMATE * guess))
+
+    def _code_of(self, name: str, installed: Installed) -> Plugin | None:
+        """The plug-in with its code, or None for a part that is built in."""
+        if self.engine != ENGINE_VERSION:
+            raise Conflict(
+                f"the experiment ran on engine version {self.engine} and this is "
+                f"{ENGINE_VERSION}, {_AGAIN}"
+            )
+        if declared := self.plugins.get(name):
+            if found := installed.find(declared):
+                return replace(found, generation=declared.generation)
+            if any(plugin.name == name for plugin in installed.current):
+                raise Conflict(f"the plug-in {name} has been edited since it ran, {_AGAIN}")
+            raise Conflict(
+                f"the experiment needs the plug-in {name}, version {declared.digest}; give its "
+                "file, with --plugin, to the command, server and scheduler that use this database"
+            )
+        now = next((part.version for part in BUILT_IN.parts if part.name == name), "gone")
+        if now != self.versions[name]:
+            raise Conflict(
+                f"the experiment ran version {self.versions[name]} of {name} and this is {now}, "
+                f"{_AGAIN}"
+            )
+        return None
+
+
+def design_of(row: ExperimentRow) -> Design:
+    content = [row.kind, row.engine, row.design, row.outline["checks"], row.spec.get("time_limit")]
+    return _design(json.dumps(content))
+
+
+def planned_design(plan: Plan, plugins: Sequence[Plugin]) -> Design:
+    """The design that a plan will have once it is stored."""
+    stored, ids = declarations(plan, plugins), [check.id for check in plan.checks]
+    return _design(json.dumps([plan.kind.name, ENGINE_VERSION, stored, ids, plan.spec.time_limit]))
+
+
+@lru_cache(maxsize=256)
+def _design(content: str) -> Design:
+    name, engine, stored, check_ids, time_limit = json.loads(content)
+    # Code never comes from the database, whatever has been written there.
+    plugins = _PLUGINS.validate_python([item | {"source": None} for item in stored["plugins"]])
+    registry = registry_with(plugins)
+    kind, versions = registry.kind(name), stored["versions"]
+    earlier = [
+        _as_it_was(kind.measures[measure], versions[measure], statistics)
+        for measure, statistics in stored["measures"].items()
+        if kind.measures[measure].version != versions[measure]
+    ]
+    kind = registry.extended(*earlier).kind(name) if earlier else kind
+    measures = [kind.measures[measure] for measure in stored["measures"]]
+    by_name = {plugin.name: plugin for plugin in plugins}
+    return Design(registry, kind, measures, by_name, versions, engine, check_ids, time_limit)
+
+
+def _as_it_was(measure: Measure, version: str, names: list[str]) -> Measure:
+    declared = (measure.statistics.get(name) or Statistic(name, "", name) for name in names)
+    return replace(measure, version=version, declared=tuple(declared))
