@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trifact.fitting.estimator import SparseTriFactorization
+    from trifact.fitting.known import KnownEntries
     from trifact.kinds.bounds.own_factors import check_bounds
     from trifact.model.trial import Trial
     from trifact.plugins.decorators import kind, solver, statistic
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from trifact.study.spec import Spec
 
 __all__ = [
+    "KnownEntries",
     "SparseTriFactorization",
     "Spec",
     "Trial",
@@ -26,6 +28,7 @@ __all__ = [
 
 # Loaded on first use, so that the command line and the client start without Numba.
 _HOMES = {
+    "KnownEntries": "fitting.known",
     "SparseTriFactorization": "fitting.estimator",
     "Spec": "study.spec",
     "Trial": "model.trial",

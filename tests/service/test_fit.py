@@ -59,12 +59,12 @@ def test_json_and_the_archive_hold_the_estimator_s_fit(table):
     assert archive["row_labels"].tolist() == table.index.tolist()
 
 
-def test_without_sizes_a_noisy_matrix_shows_its_spectrum_and_asks(capsys):
-    with pytest.raises(ValueError, match="choose -k and -s"):
-        fit(Path("noisy.csv"))
-    values = np.linalg.svd(pd.read_csv("noisy.csv", index_col=0), compute_uv=False)
-    assert f"{values[4]:.4g}" in capsys.readouterr().err
-    assert not Path("noisy-factors").exists()
+def test_a_size_that_is_left_out_comes_with_the_curve_that_chose_it():
+    printed = run("noisy.csv -k 5").stdout
+    [chosen] = [line.split() for line in printed.splitlines() if line.endswith("chosen")]
+    assert chosen[:2] == ["5", "2"]
+    assert f"{chosen[2]} held out" in printed
+    assert "The curve is" in printed
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def float_matrix(R: Any) -> Matrix:
     if max(R.shape) > MAX_SIDE:
         raise ValueError(f"the shape {R.shape} is past the limit of {MAX_SIDE:,} rows or columns")
     if isinstance(R, KnownEntries):
-        return R
+        return R.checked()
     if R.dtype.kind not in "biuf":
         raise ValueError(f"the entries must be real numbers, but their type is {R.dtype}")
     if not sparse.issparse(R):
@@ -52,6 +52,8 @@ def entries(R: Matrix) -> Matrix:
 
 def has_gaps(R: Matrix) -> bool:
     """Whether some entries are unknown."""
+    if isinstance(R, Product):
+        return False
     return isinstance(R, KnownEntries) or bool(np.isnan(entries(R).min(initial=0)))
 
 
@@ -107,7 +109,7 @@ def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
             energy = R.energy()
         if 1e-60 < energy < 1e60:
             return R, 1.0, energy
-        (left, a), (right, b) = _by_largest(R.left), _by_largest(R.right)
+        (left, a), (right, b) = by_largest(R.left), by_largest(R.right)
         R = Product(left, right)
         if (energy := R.energy()) <= 0:
             raise ValueError(_ALL_ZERO)
@@ -118,12 +120,13 @@ def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
             energy = float(values @ values)
         if 1e-60 < energy < 1e60:
             return R, 1.0, energy
-    R, unit = _by_largest(R)
+    R, unit = by_largest(R)
     values = entries(R)
     return R, unit, float(values @ values)
 
 
-def _by_largest(R: Matrix) -> tuple[Matrix, float]:
+def by_largest(R: Matrix) -> tuple[Matrix, float]:
+    """R over its largest magnitude, and that magnitude."""
     require_finite(R)
     unit = float(np.abs(entries(R)).max(initial=0))
     if unit < np.finfo(float).tiny:

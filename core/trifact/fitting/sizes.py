@@ -25,49 +25,30 @@ OVERCOMPLETE_SPARSITIES_TRIED = (1, 2, 3, 4, 5)
 GUESS_BUDGET = Budget(langevin=600, overcomplete=150)
 
 
-class UndeterminedSizes(ValueError):
-    """The data do not say what k or s is. `spectrum` holds the leading singular values."""
-
-    def __init__(self, reason: str, spectrum: Floats) -> None:
-        listed = ", ".join(f"{value:.3g}" for value in spectrum[:12])
-        super().__init__(f"{reason} (leading singular values: {listed})")
-        self.reason, self.spectrum = reason, spectrum
-
-    def __reduce__(self) -> tuple[type, tuple[str, Floats]]:
-        return UndeterminedSizes, (self.reason, self.spectrum)
+def most_components(shape: tuple[int, int]) -> int:
+    """The largest k that is tried when none is given."""
+    tried = RANKS_TRIED[-1] if RANKS_TRIED[-1] * sum(shape) <= MAX_SKETCH else RANKS_TRIED[0]
+    return min(tried, MAX_FACTOR_ENTRIES // sum(shape), *shape)
 
 
 def find_sizes(
-    R: Matrix,
-    k: int | None,
-    sparsity: tuple[int, int] | None,
-    rng: np.random.Generator,
-    k_name: str,
-    s_name: str,
-) -> tuple[int, tuple[int, int]]:
-    """Fill in whichever of k and the sparsities is None, or ask for it under the given name."""
+    R: Matrix, k: int | None, sparsity: tuple[int, int] | None, rng: np.random.Generator
+) -> tuple[int, tuple[int, int]] | None:
+    """Fill in whichever of k and the sparsities is None, if R has exactly sparse factors."""
     if k is not None and sparsity is not None:
         return k, sparsity
-    R, unit, _ = at_unit_scale(R)
+    R, _, _ = at_unit_scale(R)
     require_room(R.shape, k or 1)
     svd, rank = _spectrum(R, k, rng)
-    missing = " and ".join(name for name, v in ((k_name, k), (s_name, sparsity)) if v is None)
-
-    def ask(why: str) -> UndeterminedSizes:
-        return UndeterminedSizes(f"{why}: choose {missing}", svd.values * unit)
-
-    if rank is None or rank > (k or rank):
-        above = min(k or len(svd.values), len(svd.values) - 1)
-        raise ask(f"the matrix is not exactly low-rank (its rank is above {above})")
-    if sparsity and max(sparsity) > rank:
-        raise ask(f"the matrix has rank {rank}, which is less than {s_name}")
+    if rank is None or rank > (k or rank) or (sparsity and max(sparsity) > rank):
+        return None
     rounding = svd.values[rank] / svd.values[rank - 1] if rank < len(svd.values) else 0.0
     found = []
     for side, vectors in enumerate((svd.left, svd.right)):
         given = sparsity[side] if sparsity else None
         s = _sparsity(vectors[:, :rank], svd.values[:rank], k or rank, given, rounding, rng)
         if s is None:
-            raise ask(f"the matrix has rank {rank}, but no exactly sparse factors were found")
+            return None
         found.append(s)
     return k or rank, sparsity or (found[0], found[1])
 
@@ -83,7 +64,7 @@ def _spectrum(R: Matrix, k: int | None, rng: np.random.Generator) -> tuple[Compa
         cliffs = np.flatnonzero(values[1:] < CLIFF * values[:-1])
         if len(cliffs):
             return svd, int(cliffs[-1]) + 1
-        if tried >= min(R.shape) or RANKS_TRIED[-1] * sum(R.shape) > MAX_SKETCH:
+        if tried >= most_components(R.shape):
             break
     return svd, None
 

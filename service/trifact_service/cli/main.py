@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from trifact_service.cli import answers, listings, saving, servers, steering
+from trifact_service.cli.fit.predicting import predict
 from trifact_service.cli.fit.verb import fit
 from trifact_service.cli.plugin_check import check_plugin
 from trifact_service.common.problems import ServiceError
@@ -40,7 +41,7 @@ _VERBS: dict[str, list[Any]] = {
         saving.replay,
     ],
     "What can be asked": [listings.kinds, listings.checks, listings.statistics, check_plugin],
-    "Factorise a matrix of your own": [fit],
+    "Factorise a matrix of your own": [fit, predict],
     "Serve": [servers.serve, servers.scheduler, servers.head, servers.join],
 }
 

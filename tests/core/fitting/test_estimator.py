@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 
 import numpy as np
@@ -282,16 +281,18 @@ def test_sizes_are_found_through_the_rounding_of_a_file():
     assert (model.n_components_, model.sparsity_) == (10, (2, 2))
 
 
-@pytest.mark.parametrize(
-    ("R", "message"),
-    [
-        (example("noisy", 0), "not exactly low-rank"),
-        (plant(0, 120, 90, 6, 6).matrix(), "rank 6, but no exactly sparse factors"),
-        (plant(0, 14, 14, 12, 12).matrix(), "rank 12, but no exactly sparse factors"),
-    ],
-)
-def test_otherwise_the_sizes_are_asked_for(R, message):
-    with pytest.raises(ValueError, match=f"{message}.*choose n_components and sparsity") as asked:
-        fit(R, "auto", "auto")
-    spectrum = pickle.loads(pickle.dumps(asked.value)).spectrum
-    np.testing.assert_allclose(spectrum[:6], np.linalg.svd(R, compute_uv=False)[:6])
+@pytest.mark.parametrize(("form", "k", "s"), [(np.asarray, 6, 2), (sparse.csr_array, 3, 1)])
+def test_otherwise_held_out_entries_choose_the_sizes(form, k, s):
+    R = plant(0, 500, 90, k, s).matrix(noise=0.2)
+    model = fit(form(R), "auto", "auto")
+    assert (model.n_components_, model.sparsity_) == (k, (s, s))
+    assert_same_fit(model, fit(form(R), k, s))
+    errors, noise = model.validation_, 0.2 * np.sqrt(np.mean(R**2) / 1.04)
+    assert errors.fitted == pytest.approx(literal_error(R, model) * np.sqrt(np.mean(R**2)))
+    assert errors.fitted < noise < errors.held_out < 1.1 * noise
+    assert errors.offsets == pytest.approx(R.std(), rel=0.1)
+
+
+def test_a_low_rank_matrix_that_is_not_sparse_gets_dense_rows():
+    model = fit(plant(0, 120, 90, 6, 6).matrix(), "auto", "auto")
+    assert (model.n_components_, model.sparsity_, model.exact_) == (6, (6, 6), True)

@@ -28,11 +28,13 @@ def test_an_unused_component_has_no_agreement():
 
 @pytest.mark.parametrize("noise", [0, 0.05, 0.5])
 def test_the_spec_has_the_noise_that_was_added(noise):
-    factors = factors_of(plant(0, 120, 90, 6, (2, 3)).matrix(noise), 6, (2, 3))
+    R = plant(0, 120, 90, 6, (2, 3)).matrix(noise)
+    factors = factors_of(R, 6, (2, 3))
     expected = {"n": 120, "m": 90, "k": 6, "s_a": 2, "s_b": 3, "noise": noise}
-    assert recovery_spec(factors, "")["parameters"] == pytest.approx(expected, rel=0.02)
+    assert recovery_spec(R, factors, "")["parameters"] == pytest.approx(expected, rel=0.02)
 
 
 def test_the_spec_has_the_rank_of_a_deficient_core():
-    factors = factors_of(plant(0, 300, 300, 10, 2, rank=8).matrix(), 10, (2, 2))
-    assert recovery_spec(factors, "")["parameters"]["rank"] == 8
+    R = plant(0, 300, 300, 10, 2, rank=8).matrix()
+    factors = factors_of(R, 10, (2, 2))
+    assert recovery_spec(R, factors, "")["parameters"]["rank"] == 8

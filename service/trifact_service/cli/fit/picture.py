@@ -11,8 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
-from trifact.fitting.factors import Factors
+from trifact.fitting.factors import Factors, leading_components
+from trifact.fitting.inputs import has_gaps
+from trifact.fitting.known import KnownEntries
 from trifact.fitting.reading import LabelledMatrix
+from trifact.solver.linear import Matrix
 from trifact_service.figures.panels import TRUETYPE_FONTS
 
 MAX_PIXELS = 600
@@ -28,19 +31,22 @@ def draw(matrix: LabelledMatrix, factors: Factors) -> Figure:
     figure = Figure(figsize=(13, 7), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
     (rows, row_groups), (columns, column_groups) = _grouped(factors.A), _grouped(factors.B)
-    picture = _pooling(rows) @ matrix.values @ _pooling(columns).T
-    picture = picture.toarray() if sparse.issparse(picture) else picture
+    picture = _pooled(matrix.values, factors, rows, columns)
     # A few large entries would wash out the rest.
-    pooled, sizes = picture.shape != matrix.values.shape, np.abs(picture[picture != 0])
+    pooled, sizes = picture.shape != matrix.values.shape, np.abs(picture[np.abs(picture) > 0])
     limit = np.quantile(sizes, 0.995 if pooled else 0.95) if len(sizes) else 1
     _heat_map(left, picture, float(limit), (0, len(columns), len(rows), 0))
     averaged = ", in averaged blocks" * pooled
-    left.set_title(f"R by leading component{averaged} (error {factors.relative_error:.3g})")
+    what = "R less its offsets," if factors.offsets else "R"
+    gaps = "; grey is unknown" * bool(np.isnan(picture).any())
+    left.set_title(
+        f"{what} by leading component{averaged}\n(error {factors.relative_error:.3g}{gaps})"
+    )
     k = len(factors.S)
     _mark(left, "y", "a", rows, row_groups, matrix.rows, k)
     _mark(left, "x", "b", columns, column_groups, matrix.columns, k)
 
-    _heat_map(right, factors.S, float(np.abs(factors.S).max()), (0.5, k + 0.5, k + 0.5, 0.5))
+    _heat_map(right, factors.S, float(np.abs(factors.S).max()) or 1, (0.5, k + 0.5, k + 0.5, 0.5))
     right.set(title="S", xlabel="component of B", ylabel="component of A", aspect="equal")
     for axis in (right.xaxis, right.yaxis):
         axis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
@@ -50,32 +56,53 @@ def draw(matrix: LabelledMatrix, factors: Factors) -> Figure:
 def _grouped(X: Floats) -> tuple[Integers, Integers]:
     """Rows in the order of their leading components (k for a zero row), and those components."""
     strengths = np.abs(X).max(axis=1)
-    groups = np.where(strengths > 0, np.abs(X).argmax(axis=1), X.shape[1])
+    groups = leading_components(X) % (X.shape[1] + 1)
     order = np.lexsort((-strengths, groups))
     return order, groups[order]
 
 
-def _pooling(order: Integers) -> sparse.csr_array:
-    """The matrix that reorders rows and averages neighbours, down to MAX_PIXELS of them."""
+def _pooled(R: Matrix, factors: Factors, rows: Integers, columns: Integers) -> Floats:
+    """The mean of each block's known entries, less their offsets. NaN where it has none."""
+
+    def means(M: Matrix, pixels: int) -> Floats:
+        picture = _pooling(rows, pixels) @ M @ _pooling(columns, pixels).T
+        return picture.toarray() if sparse.issparse(picture) else picture
+
+    if not has_gaps(R):
+        return means(R, MAX_PIXELS)
+    known = KnownEntries.of(R)
+    values = known.values - (factors.offsets.at(*known.positions) if factors.offsets else 0)
+    # Blocks grow until most of them have an entry.
+    pixels = min(max(int(np.sqrt(len(values) / 3)), 2 * MAX_LABELS), MAX_PIXELS)
+    pixels = MAX_PIXELS if 2 * len(values) > R.shape[0] * R.shape[1] else pixels
+    sums, shares = (
+        means(sparse.csr_array((entries, known.positions), shape=R.shape), pixels)
+        for entries in (values, np.ones(len(values)))
+    )
+    return sums / np.where(shares > 0, shares, np.nan)
+
+
+def _pooling(order: Integers, most: int) -> sparse.csr_array:
+    """The matrix that reorders rows and averages neighbours, down to this many."""
     n = len(order)
-    pixels = np.arange(n) * min(n, MAX_PIXELS) // n
+    pixels = np.arange(n) * min(n, most) // n
     return sparse.csr_array((1 / np.bincount(pixels)[pixels], (pixels, order)))
 
 
 def _heat_map(
     axes: Axes, values: Floats, limit: float, extent: tuple[float, float, float, float]
 ) -> None:
-    signed = values.min() < 0
+    signed = np.nanmin(values) < 0
     image = axes.imshow(
         values,
-        cmap="RdBu_r" if signed else "Reds",
+        cmap=matplotlib.colormaps["RdBu_r" if signed else "Reds"].with_extremes(bad="0.75"),
         vmin=-limit if signed else 0,
         vmax=limit,
         extent=extent,
         aspect="auto",
         interpolation="nearest",
     )
-    clipped = np.abs(values).max() > limit
+    clipped = np.nanmax(np.abs(values)) > limit
     extend = ("both" if signed else "max") if clipped else "neither"
     axes.figure.colorbar(image, ax=axes, shrink=0.6, extend=extend)
 

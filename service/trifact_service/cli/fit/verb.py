@@ -24,7 +24,7 @@ def fit(
     ],
     k: Annotated[
         int | None,
-        Option("-k", "--components", help="The side of S. Found, if the data are exact."),
+        Option("-k", "--components", help="The side of S. By default, chosen from the data."),
     ] = None,
     s: Annotated[
         str | None,
@@ -32,7 +32,7 @@ def fit(
             "-s",
             "--sparsity",
             metavar="S[,S]",
-            help="Nonzeros a row; 3,5 sets A and B apart. Found, if the data are exact.",
+            help="Nonzeros a row; 3,5 sets A and B apart. By default, chosen from the data.",
         ),
     ] = None,
     output: Annotated[
@@ -40,7 +40,7 @@ def fit(
         Option(
             "--output",
             "-o",
-            help="A folder for A.csv, S.csv and B.csv, or an .npz file. By default, NAME-factors.",
+            help="A folder for the factors as CSV, or an .npz file. By default, NAME-factors.",
         ),
     ] = None,
     plot: Annotated[
@@ -139,11 +139,11 @@ def fit(
     outputs = Outputs(source, output or source.default_folder(), plot, spec)
     outputs.check()
 
-    from trifact.fitting.factorise import factorise
+    from trifact.fitting.fit import fit_matrix
+    from trifact.fitting.inputs import has_gaps
     from trifact.fitting.reading import ReadOptions, read_matrix
-    from trifact.fitting.sizes import UndeterminedSizes, find_sizes
     from trifact.fitting.trust import measure_stability
-    from trifact_service.cli.fit.account import print_spectrum, print_summary, summarise
+    from trifact_service.cli.fit.account import print_summary, summarise
 
     options = ReadOptions(
         pick=pick,
@@ -160,12 +160,9 @@ def fit(
         encoding=encoding,
     )
     matrix, rng = read_matrix(file, options), np.random.default_rng(seed)
-    try:
-        k, sparsity = find_sizes(matrix.values, k, sparsity, rng.spawn(1)[0], "-k", "-s")
-    except UndeterminedSizes as question:
-        print_spectrum(file, matrix, question.spectrum)
-        raise ValueError(question.reason) from None
-    factors = factorise(matrix.values, k, sparsity, rng, progress=True)
+    if has_gaps(matrix.values):
+        outputs.check_offsets()
+    factors = fit_matrix(matrix.values, k, sparsity, rng, progress=True)
     if output is None:  # again, because a fit of another input may have taken it meanwhile
         outputs = replace(outputs, factors=source.claim_folder())
     outputs.write_fit(matrix, factors)
@@ -174,13 +171,13 @@ def fit(
         agreement = measure_stability(matrix.values, factors, stability, rng, progress=True)
     summary = summarise(file, matrix, factors, agreement, top)
     try:
-        outputs.write_spec(factors)  # first, because a reader such as `head` may stop us
+        outputs.write_spec(matrix, factors)  # first, because a reader such as `head` may stop us
     finally:
         if format is Format.json:
             print(json.dumps(summary, indent=2, allow_nan=False))
         else:
             print_summary(summary)
-    print(f"Wrote {', '.join(map(str, outputs.files))}", file=sys.stderr)
+    print(f"Wrote {', '.join(map(str, outputs.written(factors)))}", file=sys.stderr)
 
 
 def _pair(text: str | None) -> tuple[int, int] | None:

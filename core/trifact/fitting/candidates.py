@@ -1,0 +1,126 @@
+"""Fits of known entries at any k and s, each begun from one dense fit."""
+
+from bisect import bisect
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from trifact.common.arrays import Floats
+from trifact.fitting.completion.observations import Observations
+from trifact.fitting.completion.path import MET, Judge
+from trifact.fitting.completion.shrunk import DORMANT, Shrunk
+from trifact.fitting.sides import learn_side
+from trifact.solver.coding import Coding
+from trifact.solver.linear import row_energies
+from trifact.solver.pursuit import largest
+from trifact.solver.search import BRIEF, Budget
+
+# Factors stand clear of the noise when they leave less than this share of the baseline's error,
+# or when one is well awake and GAP times as strong as the next.
+CLEAR, GAP = 0.5, 2
+# Dense fits have this many components more than are asked for, which opens ways round local optima.
+SPARE = 4
+# Where they do not, atoms learned at this sparsity serve any greater one as well.
+SHARED_ATOMS = 4
+# Sweeps go on while each lowers the error by this share.
+GAIN = 0.003
+# A sparse fit that starts within this share of the dense one's error stays there.
+NEAR = 0.02
+RESTARTS, LOOSE_SWEEPS = 6, 4
+# Fits are remembered up to about this many numbers.
+REMEMBERED = 20_000_000
+
+
+class Candidates:
+    """`fit(k, sparsity)` is the fit of `data` that the judge likes best, for k up to `most`.
+
+    `budget` ends the search for atoms where they stand clear of the noise. Elsewhere it is brief.
+    """
+
+    def __init__(
+        self, data: Observations, judge: Judge, most: int, rng: np.random.Generator, budget: Budget
+    ) -> None:
+        self.judge, self._rng, self._budget = judge, rng, budget
+        self.baseline_error = judge.error_of(data.baseline.at(judge.positions))
+        self.dense = judge.dense_fit(data, most, rng)
+        self.dense_error = judge.error(self.dense)
+        size = sum(len(half.X) for half in self.dense.halves) * len(self.dense.strengths)
+        self.fit = lru_cache(max(REMEMBERED // size, 1))(self._fit)
+        self._codings = lru_cache(1)(self._learn_from_dense)
+
+    def is_clear(self, k: int, s: int) -> bool:
+        """Whether more than s of the first k components stand clear of the noise."""
+        strengths = self.dense.strengths[s : k + 1]
+        gap = np.any(strengths[:-1] > np.maximum(GAP * strengths[1:], self.dense.shrinkage / 2))
+        return bool(gap) or self.dense_error < CLEAR * self.baseline_error
+
+    def least_rank(self) -> Shrunk:
+        """The dense fit without the components that only soak up what is left of its error."""
+        ranks = range(1, len(self.dense.strengths))
+        bar = max(2 * self.dense_error, MET * self.judge.error_of(0.0))
+        spare = bisect(ranks, False, key=lambda r: self.judge.error(self.dense.truncated(r)) <= bar)
+        return self.dense.truncated(spare + 1)
+
+    def squares(self, k: int, sparsity: tuple[int, int]) -> Floats:
+        return self.judge.squares(self.fit(k, sparsity))
+
+    def _fit(self, k: int, sparsity: tuple[int, int]) -> Shrunk:
+        start = self.dense.truncated(k)
+        if min(sparsity) >= len(start.strengths):
+            return self.judge.eased(start, GAIN, patience=1)
+        shared = min(sparsity[0], SHARED_ATOMS), min(sparsity[1], SHARED_ATOMS)
+        codings = self._codings(k, sparsity if self.is_clear(k, min(sparsity)) else shared)
+        fit = _with_atoms(start, codings, sparsity).swept()
+        if abs(self.judge.error(fit) - self.dense_error) > NEAR * self.dense_error:
+            fit = self.judge.eased(fit, GAIN, patience=1)
+
+        # Where the rows do seem sparse, a few wrong atoms may be all that is left to mend.
+        to_beat = max(0.97 * self.dense_error, CLEAR / 2 * self.baseline_error)
+        for _ in range(RESTARTS):
+            if self.judge.error(fit) >= to_beat:
+                break
+            fit = self.judge.eased(fit, 10 * GAIN, patience=3)
+            if self.judge.is_met(fit):
+                break
+            to_beat, loose = 0.97 * self.judge.error(fit), self._loosened(fit, k)
+            again = _with_atoms(loose, self._learn(loose, k, sparsity, BRIEF), sparsity).swept()
+            fit = min(fit, self.judge.eased(again, 10 * GAIN, patience=3), key=self.judge.error)
+        return fit
+
+    def _loosened(self, fit: Shrunk, k: int) -> Shrunk:
+        """A dense fit from a sparse one, in which missing components have had time to grow."""
+        first, second = (half.dense(half.U) for half in fit.halves)
+        fit = replace(fit, halves=(first, second))
+        fit = replace(fit, shrinkage=fit.strongest_missing(self._rng) / 2)
+        fit = fit.widened(min(k + SPARE, len(first.X), len(second.X)), self._rng)
+        for _ in range(LOOSE_SWEEPS):
+            fit = fit.swept(1, DORMANT)
+        return fit.truncated(k)
+
+    def _learn_from_dense(self, k: int, sparsity: tuple[int, int]) -> list[Coding]:
+        budget = self._budget if self.is_clear(k, min(sparsity)) else BRIEF
+        return self._learn(self.dense.truncated(k), k, sparsity, budget)
+
+    def _learn(
+        self, fit: Shrunk, k: int, sparsity: tuple[int, int], budget: Budget
+    ) -> list[Coding]:
+        codings = []
+        for half, s in zip(fit.halves, sparsity, strict=True):
+            norms = np.sqrt(row_energies(half.U.T))
+            codings.append(learn_side(half.U / norms, norms, k, s, self._rng, budget, False))
+        return codings
+
+
+def _with_atoms(fit: Shrunk, codings: list[Coding], sparsity: tuple[int, int]) -> Shrunk:
+    """The dense fit in terms of these atoms. Its next sweep makes the rows sparse."""
+    halves = []
+    for half, coding, s in zip(fit.halves, codings, sparsity, strict=True):
+        if s < len(fit.strengths):
+            X, D = coding.coefficients, coding.dictionary
+            rest = (half.U - X @ D) @ np.linalg.pinv(D)
+            # The atoms that a row has come first, then those that least squares would add.
+            support = largest(np.where(X != 0, np.inf, rest), s)
+            half = replace(half, X=X + rest, D=D, support=support)
+        halves.append(half)
+    return replace(fit, halves=(halves[0], halves[1]))
