@@ -8,6 +8,8 @@ import trifact
 from tests.support.built_in import cell_of, columns_of, matrices, run_trials
 from trifact.model.generator import StreamedRows
 from trifact.model.latent import haar_frame
+from trifact.model.laws import Magnitudes
+from trifact.model.row_law import RowLaw
 from trifact.model.streams import distinct_pairs, normal, sample
 
 
@@ -48,7 +50,9 @@ def test_normal_values_are_normal():
 
 def test_frames_are_distributed_as_the_qr_of_a_gaussian_matrix():
     rng = np.random.default_rng(0)
-    ours = np.array([haar_frame(int(key), 4, 4) for key in rng.integers(2**62, size=3000)])
+    ours = np.array(
+        [haar_frame(normal(int(key), 10), 4, 4) for key in rng.integers(2**62, size=3000)]
+    )
     q, r = np.linalg.qr(rng.standard_normal((3000, 4, 4)))
     literal = q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None, :]
     np.testing.assert_allclose(ours @ ours.mT, np.broadcast_to(np.eye(4), ours.shape), atol=1e-14)
@@ -95,7 +99,8 @@ def test_the_draws_are_those_of_splitmix64_on_every_machine():
         z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
         return ((z ^ z >> 31) >> 11) / 2**53
 
-    row = StreamedRows(-12345, 100, 50, 1, (0.0, 1.0)).take(np.array([7]))
+    law = RowLaw.of(trifact.sample(k=50, s=1).parameters, "a", Magnitudes(0.0, 1.0))
+    row = StreamedRows(-12345, 100, law).take(np.array([7]))
     assert row.columns[0, 0] == int(word(-12345, 14) * 50)
     assert row.values[0, 0] == 2 * word(-12345, 15) - 1
 

@@ -1,6 +1,7 @@
 """The registry before any plug-in."""
 
 from trifact.kinds import bounds, recovery, spectral
+from trifact.model.laws import LAWS
 from trifact.study.registry import Registry
 
-BUILT_IN = Registry((*bounds.PARTS, *recovery.PARTS, *spectral.PARTS))
+BUILT_IN = Registry((*bounds.PARTS, *recovery.PARTS, *spectral.PARTS, *LAWS))

@@ -1,6 +1,6 @@
 """Draw the matrices of a trial from (seed, data parameters, index)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -8,37 +8,65 @@ from typing import Any, Protocol
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
-from trifact.model.latent import low_rank, perturbed_orthogonal
+from trifact.model.latent import LatentLaw
+from trifact.model.model_parameters import OTHER_MODELS
+from trifact.model.row_law import RowLaw, fill_sparse_rows, fullest_row
 from trifact.model.sparse_rows import SparseRows
-from trifact.model.streams import fill_sparse_rows
-from trifact.study.seeding import stream_family, stream_key
+from trifact.study.parts import Option
+from trifact.study.seeding import stream_family, stream_key, trial_rng
 
 _ENTRIES_PER_BLOCK = 2**19
+_ENTRIES_PER_CALL = 2**13  # of a user's law. Its draws depend on this
 _LATENT_PARAMETERS = ("k", "perturbation", "rank")
 _FACTOR_PARAMETERS = (
     *("n", "m", "s_a", "s_b", "amp_min_a", "amp_min_b", "amp_max_a", "amp_max_b", "latent_seed"),
     *_LATENT_PARAMETERS,
 )
+_IMPLIED = {p.name: p.default for p in OTHER_MODELS if p.implied}
 
 
 @dataclass(frozen=True)
 class StreamedRows:
-    """A coefficient matrix that is drawn again, block by block, each time that it is read."""
+    """A coefficient matrix that is drawn again, block by block, each time that it is read.
+
+    `magnitudes(rng, size)` is a user's law, which multiplies the values that `law` gives.
+    """
 
     key: int
     count: int
-    k: int
-    s: int
-    amplitude: tuple[float, float]
+    law: RowLaw
+    magnitudes: Callable[[np.random.Generator, int], Floats] | None = None
+
+    @property
+    def k(self) -> int:
+        return self.law.k
 
     def take(self, rows: Integers) -> SparseRows:
-        columns = np.empty((len(rows), self.s), dtype=np.int64)
-        values = np.empty((len(rows), self.s))
-        fill_sparse_rows(self.key, rows, *self.amplitude, columns, values, self.k)
+        block = self._built_in(rows)
+        if self.magnitudes:
+            # A user's function cannot draw one row alone, so it draws each row's whole run.
+            length = max(1, _ENTRIES_PER_CALL // self.law.widest)
+            order = np.argsort(rows, kind="stable")
+            runs, starts = np.unique(rows[order] // length, return_index=True)
+            width = block.values.shape[1]
+            for run, places in zip(runs.tolist(), np.split(order, starts[1:]), strict=False):
+                first = run * length
+                shape = min(length, self.count - first), self.law.widest
+                rng = trial_rng(self.key.to_bytes(8, "little", signed=True), "magnitudes", run)
+                drawn = self.magnitudes(rng, shape[0] * shape[1]).reshape(shape)
+                block.values[places] *= drawn[rows[places] - first, :width]
+        return block
+
+    def _built_in(self, rows: Integers) -> SparseRows:
+        width = self.law.widest
+        if self.law.counts.tails.size:
+            width = max(1, fullest_row(self.key, rows, self.law))
+        columns, values = np.empty((len(rows), width), np.int64), np.empty((len(rows), width))
+        fill_sparse_rows(self.key, rows, self.law, columns, values)
         return SparseRows(columns, values, self.k)
 
     def blocks(self) -> Iterator[SparseRows]:
-        step = max(1, _ENTRIES_PER_BLOCK // self.s)
+        step = max(1, _ENTRIES_PER_BLOCK // self.law.widest)
         for start in range(0, self.count, step):
             yield self.take(np.arange(start, min(start + step, self.count)))
 
@@ -65,29 +93,39 @@ class Instance:
 
 
 class Generator:
-    """The factors of one setting, from the keys of a trial."""
+    """The factors of one setting, from the keys of a trial. `options` has each side's law."""
 
-    def __init__(self, seed: int, parameters: Mapping[str, Any]) -> None:
-        self._parameters = parameters
-        self.family = stream_family(seed, *map(parameters.get, _FACTOR_PARAMETERS))
-        self._fixed_latent = None
-        if "latent_seed" in parameters:
-            identity = (parameters["latent_seed"], *map(parameters.get, _LATENT_PARAMETERS))
-            self._fixed_latent = self._latent(partial(stream_key, stream_family(identity), index=0))
+    def __init__(self, seed: int, setting: Mapping[str, Any], options: Mapping[str, Option]):
+        laws = {side: options[f"values_{side}"] for side in "ab"}
+        later = [(p.name, setting.get(p.name)) for p in OTHER_MODELS if not p.sets]
+        later = [item for item in later if item[1] not in (None, _IMPLIED.get(item[0]))]
+        later += [(p.name, setting[p.name]) for law in laws.values() for p in law.parameters]
+        self.family = stream_family(seed, *map(setting.get, _FACTOR_PARAMETERS), *later)
+        self._rows = {}
+        for side, size in zip("ab", "nm", strict=True):
+            magnitudes = laws[side].code.load()(setting, side)
+            self._rows[side] = setting[size], RowLaw.of(setting, side, magnitudes), magnitudes.draw
+        self.latent_law, self._fixed_latent = LatentLaw.of(setting), None
+        if "latent_seed" in setting:
+            # `condition` is left out, so that a sweep of it keeps the singular vectors.
+            identity = (setting["latent_seed"], *map(setting.get, _LATENT_PARAMETERS))
+            self._fixed_latent = self.latent(partial(stream_key, stream_family(identity), index=0))
+
+    def latent_gaussians(self, key: Keys) -> tuple[Floats, Floats]:
+        """What `latent_law.matrix` makes a trial's S from, unless `latent_seed` fixes S."""
+        return self.latent_law.gaussians((key("latent 0"), key("latent 1")))
 
     def latent(self, key: Keys) -> Floats:
-        return self._latent(key) if self._fixed_latent is None else self._fixed_latent
+        if self._fixed_latent is None:
+            return self.latent_law.matrix(*self.latent_gaussians(key))
+        return self._fixed_latent
 
-    def _latent(self, key: Keys) -> Floats:
-        p, keys = self._parameters, (key("latent 0"), key("latent 1"))
-        if "rank" in p:
-            return low_rank(keys, p["k"], p["rank"])
-        return perturbed_orthogonal(keys, p["k"], p["perturbation"])
+    def streamed(self, key: int, side: str) -> StreamedRows:
+        """A or B from one stream, with no row drawn yet."""
+        return StreamedRows(key, *self._rows[side])
 
     def side(self, key: Keys, side: str) -> Coefficients:
-        p, size = self._parameters, "n" if side == "a" else "m"
-        amplitude = (p[f"amp_min_{side}"], p[f"amp_max_{side}"])
-        rows = StreamedRows(key(side), p[size], p["k"], p[f"s_{side}"], amplitude)
-        if rows.count * rows.s > _ENTRIES_PER_BLOCK:
+        rows = self.streamed(key(side), side)
+        if rows.count * rows.law.widest > _ENTRIES_PER_BLOCK:
             return rows
         return rows.take(np.arange(rows.count))

@@ -1,6 +1,9 @@
-"""The two constructions of the latent relation matrix S."""
+"""The latent relation matrix S, as a function of independent standard Gaussians."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -28,27 +31,50 @@ def _fill_reflectors(gaussians: Floats, vectors: Floats, scales: Floats, signs: 
         signs[j] = math.copysign(1.0, diagonal)
 
 
-def haar_frame(key: int, k: int, d: int) -> Floats:
+def haar_frame(gaussians: Floats, k: int, d: int) -> Floats:
     """d orthonormal columns in Rᵏ: the Q of a Gaussian matrix's QR, with R's diagonal positive.
 
     Each Householder step of that QR meets a fresh Gaussian vector, so the reflectors are drawn
     directly and the factorisation itself is never run.
     """
     vectors, scales, signs = np.zeros((d, k)), np.empty(d), np.empty(d)
-    _fill_reflectors(normal(key, d * k - d * (d - 1) // 2), vectors, scales, signs)
+    _fill_reflectors(gaussians, vectors, scales, signs)
     frame: Floats = dorgqr(vectors.T, scales, lwork=64 * d, overwrite_a=True)[0]
     frame *= signs
     return frame
 
 
-def perturbed_orthogonal(keys: tuple[int, int], k: int, perturbation: float) -> Floats:
-    """S = O + perturbation·L, with O Haar and unit Gaussian rows in L (§6.2)."""
-    latent = normal(keys[1], k, k)
-    latent *= (perturbation / np.sqrt(np.vecdot(latent, latent)))[:, None]
-    latent += haar_frame(keys[0], k, k).T
-    return latent
+@dataclass(frozen=True)
+class LatentLaw:
+    """S = O + perturbation·L, with O Haar and unit Gaussian rows in L (§6.2).
 
+    Without a perturbation, S = U Σ Vᵀ for two Haar frames of `rank` columns (Experiment 3), with
+    singular values that fall geometrically from 1 to 1/condition.
+    """
 
-def low_rank(keys: tuple[int, int], k: int, rank: int) -> Floats:
-    """S = U Vᵀ for two independent Haar frames (Experiment 3)."""
-    return haar_frame(keys[0], k, rank) @ haar_frame(keys[1], k, rank).T
+    k: int
+    rank: int
+    perturbation: float | None
+    condition: float
+
+    @classmethod
+    def of(cls, p: Mapping[str, Any]) -> "LatentLaw":
+        return cls(p["k"], p.get("rank", p["k"]), p.get("perturbation"), p.get("condition", 1.0))
+
+    def gaussians(self, keys: tuple[int, int]) -> tuple[Floats, Floats]:
+        """Two vectors of independent standard Gaussians, of the lengths that `matrix` takes."""
+        frame = self.rank * self.k - self.rank * (self.rank - 1) // 2
+        second = frame if self.perturbation is None else self.k**2
+        return normal(keys[0], frame), normal(keys[1], second)
+
+    def matrix(self, first: Floats, second: Floats) -> Floats:
+        k, rank = self.k, self.rank
+        frame = haar_frame(first, k, rank)
+        if self.perturbation is None:
+            if self.condition > 1:
+                frame *= self.condition ** (np.arange(rank) / -max(rank - 1, 1))
+            return frame @ haar_frame(second, k, rank).T
+        rows = second.reshape(k, k)
+        latent: Floats = rows * (self.perturbation / np.sqrt(np.vecdot(rows, rows)))[:, None]
+        latent += frame.T
+        return latent

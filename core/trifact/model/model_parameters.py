@@ -8,6 +8,7 @@ from trifact.study.parameters import (
     MAX_SEED,
     Parameter,
     Setting,
+    choice,
     count,
     tolerance,
     with_sides,
@@ -17,6 +18,7 @@ from trifact.study.parts import Code, Cost, Impossible
 KINDS = ("bounds", "recovery", "spectral")
 DRAWS = Code("trifact.model.trial:Draws")
 LABELS = ("n", "m", "k", "s")
+_SUPPORTS = ("fixed", "bernoulli")
 
 
 def _amplitude(name: str, symbol: str, which: str, default: float) -> tuple[Parameter, ...]:
@@ -24,6 +26,22 @@ def _amplitude(name: str, symbol: str, which: str, default: float) -> tuple[Para
     return with_sides(Parameter(name, symbol, meaning, default, 1e-12, 1e12))
 
 
+OTHER_MODELS = (
+    *with_sides(choice("values", "The law of the nonzeros of", "uniform", implied=True)),
+    *with_sides(
+        Parameter("degrees", "", "Degrees of freedom of student_t in", 5.0, 2, 1e6, strict=True)
+    ),
+    *with_sides(choice("signs", "The signs of the nonzeros of", "both", "positive", implied=True)),
+    *with_sides(
+        choice(
+            "support", "Exactly s nonzeros, or s on average, in a row of", *_SUPPORTS, implied=True
+        )
+    ),
+    Parameter(
+        "atom_skew", "", "A row draws atom j with weight j^-atom_skew", 0.0, 0, 10, implied=True
+    ),
+    Parameter("condition", "", "When set, S = U Σ Vᵀ with this condition number", None, 1, 1e12),
+)
 DATA = (
     count("n", "Rows of R and of A", 1500, 10**9),
     count("m", "Columns of R, and rows of B", 1200, 10**9),
@@ -36,6 +54,7 @@ DATA = (
     Parameter(
         "latent_seed", "", "When set, every trial has the same S", None, 0, MAX_SEED, "whole"
     ),
+    *OTHER_MODELS,
 )
 EVALUATION = (
     DELTA,
@@ -50,9 +69,13 @@ def settle(values: Setting, given: Mapping[str, Any]) -> None:
             raise Impossible(name, f"{values[name]} exceeds k = {values['k']}")
     for side in "ab":
         low, high = values[f"amp_min_{side}"], values[f"amp_max_{side}"]
-        if low > high:
+        if values[f"values_{side}"] != "student_t":
+            values[f"degrees_{side}"] = None
+        if values[f"values_{side}"] != "uniform":
+            values[f"amp_min_{side}"] = values[f"amp_max_{side}"] = None
+        elif low > high:
             raise Impossible(f"amp_min_{side}", f"{low} exceeds amp_max = {high}")
-    if values["rank"]:
+    if values["rank"] or values["condition"]:
         values["perturbation"] = None
 
 
@@ -64,7 +87,7 @@ def dense_cost(setting: Setting) -> Cost:
     """Of a trial that holds A, B and the auxiliary matrices whole."""
     n, m, k = setting["n"], setting["m"], setting["k"]
     words = 32 * k * k + 24 * (n + m) * k
-    if setting.get("noise"):
+    if setting.get("noise") or setting.get("observed", 1) < 1:
         words += 3 * n * m
     if "rho_p" in setting:  # the correlation graph
         words += max(n, m) ** 2 // 64 + 2**22

@@ -11,7 +11,7 @@ from trifact.common.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class SparseRows:
-    """Row i holds `values[i]` at the distinct `columns[i]`. A stored zero is padding."""
+    """Row i holds `values[i]` at the distinct `columns[i]`, then padding: zeros at any column."""
 
     columns: Integers
     values: Floats
@@ -87,7 +87,7 @@ def _gather(matrix: Floats, columns: Integers, values: Floats) -> None:
 def _scatter(columns: Integers, values: Floats, out: Floats) -> None:
     for i in range(len(columns)):
         for j in range(columns.shape[1]):
-            out[i, columns[i, j]] = values[i, j]
+            out[i, columns[i, j]] += values[i, j]
 
 
 @njit(cache=True)
@@ -96,6 +96,8 @@ def _gram(columns: Integers, values: Floats, out: Floats) -> Floats:
     for i in range(len(columns)):
         for p in range(columns.shape[1]):
             column, value = np.uint64(columns[i, p]), values[i, p]
+            if value == 0:
+                break
             out[column, column] += 0.5 * value * value
             for q in range(p):
                 out[column, np.uint64(columns[i, q])] += value * values[i, q]
@@ -111,6 +113,8 @@ def _largest_quadratic_form(columns: Integers, values: Floats, form: Floats) -> 
     for i in range(len(columns)):
         total = 0.0
         for p in range(columns.shape[1]):
+            if values[i, p] == 0:
+                break
             column = np.uint64(columns[i, p])
             partial = 0.5 * values[i, p] * form[column, column]
             for q in range(p):

@@ -15,12 +15,32 @@ _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 @njit(cache=True)
-def _uniform(key: int, position: int) -> float:
-    """The stream's word at `position`, mapped to [0, 1)."""
+def word_at(key: int, position: int) -> int:
+    """The stream's word at `position`, as a signed integer that can be the key of another."""
     z = np.uint64(key) + np.uint64(position + 1) * _GAMMA
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return int(np.int64(z ^ (z >> np.uint64(31))))
+
+
+@njit(cache=True)
+def unit_interval(word: int) -> float:
+    """A word's highest 53 bits, mapped to [0, 1)."""
+    return float(np.int64(np.uint64(word) >> np.uint64(11))) * 2.0**-53
+
+
+@njit(cache=True)
+def uniform_at(key: int, position: int) -> float:
+    return unit_interval(word_at(key, position))
+
+
+@njit(cache=True)
+def chosen_entries(key: int, share: float, n: int, m: int) -> Flags:
+    """Each with chance `share`. A larger share keeps those of a smaller one."""
+    chosen = np.empty(n * m, np.bool_)
+    for position in range(n * m):
+        chosen[position] = uniform_at(key, position) < share
+    return chosen.reshape(n, m)
 
 
 @njit(cache=True, error_model="numpy")
@@ -28,8 +48,8 @@ def fill_normal(key: int, out: Floats) -> None:
     """Standard normal values, by Marsaglia's polar method."""
     position = filled = 0
     while filled < out.size:
-        x = 2 * _uniform(key, position) - 1
-        y = 2 * _uniform(key, position + 1) - 1
+        x = 2 * uniform_at(key, position) - 1
+        y = 2 * uniform_at(key, position + 1) - 1
         position += 2
         radius = x * x + y * y
         if 0 < radius < 1:
@@ -46,30 +66,10 @@ def normal(key: int, *shape: int) -> Floats:
 
 
 @njit(cache=True)
-def fill_sparse_rows(
-    key: int, rows: Integers, low: float, high: float, columns: Integers, values: Floats, k: int
-) -> None:
-    """Draw the given rows: a uniform support (Floyd's algorithm), uniform on ±[low, high]."""
-    s = columns.shape[1]
-    last_used_by = np.full(k, -1)
-    for i in range(rows.size):
-        for j in range(s):
-            position = 2 * (rows[i] * s + j)
-            newest = k - s + j
-            column = int(_uniform(key, position) * (newest + 1))
-            if last_used_by[column] == i:
-                column = newest
-            last_used_by[column] = i
-            columns[i, j] = column
-            signed = 2 * _uniform(key, position + 1) - 1
-            values[i, j] = math.copysign(low + (high - low) * abs(signed), signed)
-
-
-@njit(cache=True)
 def _fill_sample(key: int, taken: Flags, out: Integers) -> None:
     for j in range(out.size):
         newest = taken.size - out.size + j
-        choice = int(_uniform(key, j) * (newest + 1))
+        choice = int(uniform_at(key, j) * (newest + 1))
         out[j] = newest if taken[choice] else choice
         taken[out[j]] = True
 
@@ -86,6 +86,6 @@ def distinct_pairs(key: int, population: int, count: int) -> Integers:
     """Independent uniform pairs i ≠ j, laid out as i₀, j₀, i₁, j₁, ..."""
     out = np.empty(2 * count if population > 1 else 0, dtype=np.int64)
     for j in range(0, out.size, 2):
-        out[j] = int(_uniform(key, j) * population)
-        out[j + 1] = (out[j] + 1 + int(_uniform(key, j + 1) * (population - 1))) % population
+        out[j] = int(uniform_at(key, j) * population)
+        out[j + 1] = (out[j] + 1 + int(uniform_at(key, j + 1) * (population - 1))) % population
     return out

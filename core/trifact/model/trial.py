@@ -12,7 +12,7 @@ from trifact.common.arrays import Floats
 from trifact.model.auxiliary import Auxiliary
 from trifact.model.generator import Coefficients, Generator, Instance
 from trifact.model.model_parameters import DATA
-from trifact.model.streams import normal
+from trifact.model.streams import chosen_entries, normal
 from trifact.solver import truncated_svd
 from trifact.study.parameters import Setting
 from trifact.study.parts import Option
@@ -23,7 +23,7 @@ class Draws:
     """The trials of one setting."""
 
     def __init__(self, seed: int, setting: Setting, options: Mapping[str, Option]) -> None:
-        self.generator, self.options = Generator(seed, setting), options
+        self.generator, self.options = Generator(seed, setting, options), options
         shared = {
             p.name: setting[p.sets[0]]
             for p in DATA
@@ -55,7 +55,7 @@ class Trial:
     A, S, B : ndarray
         The factors: n×k, k×k and m×k.
     R : ndarray
-        Their product as a solver sees it, with any noise.
+        Their product as a solver sees it, with any noise, and NaN where it is not observed.
     X_A, X_B, D_A, D_B, Y_U, Y_V, S_tilde : ndarray
         The auxiliary problem of Definition 5: Y_U = X_A D_B, Y_V = X_B D_A and R = X_A S̃ X_Bᵀ.
     parameters : mapping
@@ -108,11 +108,30 @@ class Trial:
         return _read_only(self.latent.copy())  # with `latent_seed`, all trials share the original
 
     @cached_property
-    def R(self) -> Floats:
+    def complete(self) -> Floats:
+        """R with any noise, and no gaps."""
         R = self.A @ self.latent @ self.B.T
         if noise := self.parameters.get("noise"):
             R += noise * math.sqrt(np.vdot(R, R) / R.size) * normal(self.key("noise"), *R.shape)
         return _read_only(R)
+
+    @cached_property
+    def R(self) -> Floats:
+        if (share := self.parameters.get("observed", 1)) == 1:
+            return self.complete
+        seen = chosen_entries(self.key("observed"), share, *self.complete.shape)
+        return _read_only(np.where(seen, self.complete, np.nan))
+
+    @property
+    def is_plain_product(self) -> bool:
+        """Whether R is A S Bᵀ, without noise or gaps."""
+        return not self.parameters.get("noise") and self.parameters.get("observed", 1) == 1
+
+    @cached_property
+    def sparsity(self) -> tuple[int, int]:
+        """The nonzeros in the fullest row of A and of B, and at least 1: what a solver is told."""
+        a, b = (max(block.values.shape[1] for block in rows.blocks()) for rows in (self.a, self.b))
+        return a, b
 
     @cached_property
     def auxiliary(self) -> Auxiliary:
@@ -121,7 +140,7 @@ class Trial:
         if not self.parameters.get("noise"):
             return Auxiliary.exact(*factors)
         svd = truncated_svd(
-            self.R, len(self.latent), np.random.default_rng(self.key("svd") % 2**64)
+            self.complete, len(self.latent), np.random.default_rng(self.key("svd") % 2**64)
         )
         return Auxiliary.observed(*factors, svd.left, svd.values, svd.right)
 
@@ -139,5 +158,5 @@ class Trial:
     def arrays(self) -> dict[str, Floats]:
         """What a replay hands over. R is among them where it is not simply the product."""
         factors = {"A": self.A, "S": self.S, "B": self.B}
-        noisy = {"R": self.R} if self.parameters.get("noise") else {}
-        return factors | self.auxiliary.matrices() | noisy
+        seen = {} if self.is_plain_product else {"R": self.R}
+        return factors | self.auxiliary.matrices() | seen

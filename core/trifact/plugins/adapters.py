@@ -41,7 +41,7 @@ def solver(plugin: Plugin) -> Callable[..., Any]:
         p, R, rng = trial.parameters, trial.R, trial.rng_for("solver")
         own = {parameter.name: p[parameter.name] for parameter in plugin.parameters}
         with timed(found):
-            result = call_pure(function, R, p["k"], p["s_a"], p["s_b"], rng, **own)
+            result = call_pure(function, R, p["k"], *trial.sparsity, rng, **own)
         if result is None:
             return Estimate.nothing(trial)
         if not isinstance(result, tuple | list) or len(result) != 3:

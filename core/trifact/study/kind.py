@@ -24,6 +24,7 @@ class Kind:
     `draws(seed, setting, options)` makes an object whose `draw(index)` is what measures read;
     `options` has each chosen option, by parameter. `labels` label every row.
     `plotted` are the statistics that a figure shows unasked, and `headline` the checks.
+    `own_numbers(setting, options)` are a cell's values in the place of constants' formulas.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Kind:
     settle: Settle | None = None
     array_bytes: Callable[[Setting], int] = lambda _: 0  # of what a replay hands over
     constants: tuple[Constant, ...] = ()
+    own_numbers: Callable[[Setting, Mapping[str, Option]], dict[str, float]] = lambda *_: {}
     catalogue: tuple[Check, ...] = ()
     figures: tuple[ReplayFigure, ...] = ()
     plotted: tuple[str, ...] = ()
@@ -124,6 +126,7 @@ class Kind:
             number: float(values.get(name) == value if value else values.get(name, math.nan))
             for number, name, value in self._as_numbers
         }
+        numbers |= self.own_numbers(values, self.chosen(values))
         for name in self.evaluation:
             if (value := point.get(name, self.parameters[name].default)) is not None:
                 numbers[name] = value

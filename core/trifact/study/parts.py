@@ -74,7 +74,8 @@ CPU_SECONDS = "cpu seconds"
 class Option:
     """A solver or a law: one choice of the parameter `of`, with parameters and code of its own.
 
-    `slowness` is its time over its kind's estimate.
+    `slowness` is its time over its kind's estimate. A law's `constants(setting, side)` take the
+    place of the formulas of those names.
     """
 
     name: str
@@ -86,6 +87,7 @@ class Option:
     parameters: tuple[Parameter, ...] = ()
     settle: Settle | None = None
     slowness: Callable[[Setting], float] | None = None
+    constants: Callable[[Mapping[str, Any], str], dict[str, float]] | None = None
 
 
 @dataclass(frozen=True)

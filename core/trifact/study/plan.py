@@ -156,7 +156,8 @@ def _with_defaults(spec: Spec, kind: Kind, planned: list[PlannedCell]) -> Spec:
         if name in filled or name in sides or parameter.implied:
             continue
         if parameter.sets:
-            if not filled.keys() >= set(parameter.sets):
+            open_sides = set(parameter.sets) - filled.keys()
+            if any(open_sides & cell.cell.parameters.keys() for cell in planned):
                 filled[name] = parameter.default
         elif name in kind.evaluation:
             if name in planned[0].points[0]:

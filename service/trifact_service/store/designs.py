@@ -16,7 +16,7 @@ from trifact.kinds.built_in import BUILT_IN
 from trifact.plugins.installed import Installed
 from trifact.plugins.plugin import Plugin
 from trifact.plugins.registering import registry_with
-from trifact.study.cells import ENGINE_VERSION, Cell
+from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION, Cell
 from trifact.study.kind import Kind, statistics_of
 from trifact.study.parts import Measure
 from trifact.study.plan import Plan
@@ -120,10 +120,10 @@ class Design:
                 "file, with --plugin, to the command, server and scheduler that use this database"
             )
         now = next((part.version for part in BUILT_IN.parts if part.name == name), "gone")
-        if now != self.versions[name]:
+        # An experiment from before a choice was offered ran the first version of its default.
+        if now != (ran := self.versions.get(name, FIRST_VERSION)):
             raise Conflict(
-                f"the experiment ran version {self.versions[name]} of {name} and this is {now}, "
-                f"{_AGAIN}"
+                f"the experiment ran version {ran} of {name} and this is {now}, {_AGAIN}"
             )
         return None
 

@@ -5,6 +5,7 @@ from trifact.kinds.bounds.lemmas import CHECKS
 from trifact.kinds.shared import HIGH_RATES
 from trifact.model import model_parameters as model
 from trifact.model.constants import CONSTANTS
+from trifact.model.laws import LAWS, model_numbers
 from trifact.study.kind import Kind
 from trifact.study.parameters import Setting, count, tolerance
 from trifact.study.parts import Code, Cost, Measure, ReplayFigure
@@ -48,6 +49,7 @@ PARTS = (
         settle=model.settle,
         array_bytes=model.array_bytes,
         constants=CONSTANTS,
+        own_numbers=model_numbers,
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(
@@ -64,4 +66,4 @@ PARTS = (
     ),
     Measure(_NAME, (_NAME,), STATISTICS, Code(f"{_HERE}.gram_trial:measure_trial")),
 )
-BOUNDS = Registry(PARTS).kind(_NAME)
+BOUNDS = Registry(PARTS + LAWS).kind(_NAME)

@@ -80,7 +80,7 @@ def _pair_cosines(columns: Integers, values: Floats, weights: Floats) -> Floats:
     for pair in range(out.shape[1]):
         i, j = 2 * pair, 2 * pair + 1
         for p in range(columns.shape[1]):
-            first[columns[i, p]] = values[i, p]
+            first[columns[i, p]] += values[i, p]
         for scaled in range(2):
             dot = length_i = length_j = 0.0
             for p in range(columns.shape[1]):

@@ -9,10 +9,11 @@ from trifact.kinds.recovery.theorem19 import CHECKS
 from trifact.kinds.shared import HIGH_RATES
 from trifact.model import model_parameters as model
 from trifact.model.constants import CONSTANTS
+from trifact.model.laws import model_numbers
 from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
 from trifact.study.kind import Kind
 from trifact.study.parameters import Parameter, Setting, choice, count, tolerance
-from trifact.study.parts import Code, Measure, Option, ReplayFigure
+from trifact.study.parts import Code, Impossible, Measure, Option, ReplayFigure
 
 NAME = "recovery"
 _HERE = "trifact.kinds.recovery"
@@ -22,6 +23,9 @@ def _algorithm_2(name: str, meaning: str, *starts: str) -> Option:
     """`starts` are the choices of `init`, the default first."""
 
     def settle(values: Setting, given: Mapping[str, Any]) -> None:
+        if values["observed"] < 1:
+            reason = f"the method {name} starts from the SVD of R, so it needs every entry"
+            raise Impossible("observed", reason)
         if values["init"] != "perturbed":
             values["init_error"] = None
         if values["init"] == "spectral":
@@ -68,6 +72,16 @@ PARTS = (
                 1e3,
                 never_ignored=True,
             ),
+            Parameter(
+                "observed",
+                "",
+                "The chance that a solver sees an entry of R",
+                1.0,
+                1e-6,
+                1,
+                implied=True,
+                never_ignored=True,
+            ),
             choice("method", "The solver", "auto", group="method"),
             *model.EVALUATION,
             tolerance("eta", r"\eta", "Theorem 19's η; by default, 0.99/√max(s_a, s_b)"),
@@ -78,6 +92,7 @@ PARTS = (
         settle=model.settle,
         array_bytes=model.array_bytes,
         constants=CONSTANTS,
+        own_numbers=model_numbers,
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(

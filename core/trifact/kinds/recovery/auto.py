@@ -10,15 +10,15 @@ from trifact.solver.product import Product
 
 def solve(trial: Trial, found: dict[str, float], watch: Watcher | None) -> Estimate:
     p = trial.parameters
-    # Without noise R is only multiplied by, never formed, so n and m can be millions.
-    R = trial.R if p["noise"] else Product(trial.A @ trial.latent, trial.B)
+    # Without noise or gaps R is only multiplied by, never formed, so n and m can be millions.
+    R = Product(trial.A @ trial.latent, trial.B) if trial.is_plain_product else trial.R
 
     def observe(side: int, X: Floats) -> None:
         Y = (trial.auxiliary.u, trial.auxiliary.v)[side].observations
         assert watch is not None
         watch(side, *unit_atoms(X, least_squares(X, Y))[:2])
 
-    sizes, rng = (p["k"], (p["s_a"], p["s_b"])), trial.rng_for("solver")
+    sizes, rng = (p["k"], trial.sparsity), trial.rng_for("solver")
     with timed(found):
         factors = fit_matrix(R, *sizes, rng, observe=observe if watch else None)
     found["iterations_a"], found["iterations_b"] = factors.side_iterations

@@ -94,7 +94,9 @@ def _oracle(truth: AuxiliarySide) -> float:
 def _distance(trial: Trial, left: Floats, right: Floats) -> float:
     """‖R - left rightᵀ‖/‖R‖."""
     if trial.parameters["noise"]:
-        return float(np.linalg.norm(trial.R - left @ right.T) / np.linalg.norm(trial.R))
+        return float(
+            np.linalg.norm(trial.complete - left @ right.T) / np.linalg.norm(trial.complete)
+        )
     R = Product(trial.A @ trial.latent, trial.B)
     return R.distance(left, right) / math.sqrt(R.energy())
 
@@ -104,7 +106,7 @@ def _left_out(trial: Trial) -> float:
     if not trial.parameters["noise"]:
         return 0.0
     values = trial.auxiliary.singular_values
-    return max(float(np.vdot(trial.R, trial.R) - np.vdot(values, values)), 0.0)
+    return max(float(np.vdot(trial.complete, trial.complete) - np.vdot(values, values)), 0.0)
 
 
 def _relative_residual(

@@ -13,6 +13,7 @@ from trifact.kinds.shared import (
 from trifact.kinds.spectral.theorem20 import CHECKS
 from trifact.model import model_parameters as model
 from trifact.model.constants import CONSTANTS
+from trifact.model.laws import model_numbers
 from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
 from trifact.study.kind import Kind
 from trifact.study.parameters import tolerance
@@ -44,6 +45,7 @@ PARTS = (
         settle=model.settle,
         array_bytes=model.array_bytes,
         constants=CONSTANTS,
+        own_numbers=model_numbers,
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(

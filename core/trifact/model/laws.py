@@ -1,0 +1,68 @@
+"""The built-in laws of the nonzeros, and what a cell's model means for the paper's constants."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from trifact.model.model_parameters import KINDS
+from trifact.study.parts import Code, Option
+
+
+class Magnitudes(NamedTuple):
+    """Uniform on [low, high] while `degrees` is 0, and else those of Student's t at unit variance.
+
+    A user's `draw(rng, size)` multiplies them.
+    """
+
+    low: float = 1.0
+    high: float = 1.0
+    degrees: float = 0.0
+    draw: Any = None
+
+
+def uniform(setting: Mapping[str, Any], side: str) -> Magnitudes:
+    return Magnitudes(setting[f"amp_min_{side}"], setting[f"amp_max_{side}"])
+
+
+def gaussian(setting: Mapping[str, Any], side: str) -> Magnitudes:
+    return Magnitudes(degrees=math.inf)
+
+
+def student_t(setting: Mapping[str, Any], side: str) -> Magnitudes:
+    return Magnitudes(degrees=setting[f"degrees_{side}"])
+
+
+def law_constants(
+    second: float, fourth: float, low: float = 0.0, high: float = math.inf
+) -> dict[str, float]:
+    """From two moments and the amplitudes. What a law lacks is NaN, and so is a bound on it."""
+    found = {"sigma": math.sqrt(second), "moment4": fourth, "amp_min": low, "amp_max": high}
+    return {name: value if 0 < value < math.inf else math.nan for name, value in found.items()}
+
+
+def _student_constants(setting: Mapping[str, Any], side: str) -> dict[str, float]:
+    degrees = setting[f"degrees_{side}"]
+    return law_constants(1, 3 * (degrees - 2) / (degrees - 4) if degrees > 4 else math.inf)
+
+
+def _law(name: str, meaning: str, **more: Any) -> Option:
+    return Option(name, "values", KINDS, meaning, Code(f"{__name__}:{name}"), **more)
+
+
+LAWS = (
+    _law("uniform", "Magnitudes uniform from amp_min to amp_max, as in the paper"),
+    _law("gaussian", "Standard Gaussian values", constants=lambda *_: law_constants(1, 3)),
+    _law("student_t", "Student's t, scaled to unit variance", constants=_student_constants),
+)
+
+
+def model_numbers(setting: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, float]:
+    """The constants whose formulas, written for the paper's model, do not hold in this one."""
+    numbers: dict[str, float] = {}
+    for side in "ab":
+        law = options[f"values_{side}"]
+        own = law.constants(setting, side) if law.constants else {}
+        if setting[f"support_{side}"] == "bernoulli":
+            own["s_max"] = float(setting["k"])  # the only count that no row can pass
+        numbers |= {f"{name}_{side}": value for name, value in own.items()}
+    return numbers
