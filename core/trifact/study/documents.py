@@ -1,5 +1,6 @@
 """Read a JSON or YAML document, within limits that no real spec reaches."""
 
+import io
 import json
 from typing import Any
 
@@ -36,6 +37,14 @@ def read_document(content: bytes, *, is_json: bool) -> Any:
         raise InputError("spec", f"is not valid {'JSON' if is_json else 'YAML'}: {cause}") from None
     _refuse_if_too_big(document)
     return document
+
+
+def as_yaml(spec: dict[str, Any]) -> str:
+    """A spec as a person would write it: keys in order, and without those that are left empty."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump({key: value for key, value in spec.items() if value not in (None, "", [], {})}, text)
+    return text.getvalue()
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

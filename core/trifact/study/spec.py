@@ -31,6 +31,7 @@ def _storable(text: str) -> str:
 
 
 TrialCount = Annotated[int, Field(strict=True, ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
+Label = Annotated[str, Field(strict=True, max_length=200), AfterValidator(_storable)]
 _Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED), BeforeValidator(_whole)]
 _Share = Annotated[float, Field(strict=True, gt=0, lt=1)]
 
@@ -90,7 +91,7 @@ class Spec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    name: Annotated[str, Field(strict=True, max_length=200), AfterValidator(_storable)] = ""
+    name: Label = ""
     kind: Annotated[str, Field(strict=True)] = "bounds"
     trials: TrialCount = Field(200, description="For each cell")
     seed: _Seed = 0

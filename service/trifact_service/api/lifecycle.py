@@ -11,10 +11,10 @@ from pydantic import Field
 
 from trifact.plugins.registering import registry_with
 from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
-from trifact.study.documents import read_document
+from trifact.study.documents import as_yaml, read_document
 from trifact.study.plan import plan_experiment
 from trifact.study.spec import Spec
-from trifact_service.api.models import Experiment, Extension, Outline, Page
+from trifact_service.api.models import Experiment, Extension, Outline, Page, Renaming, Status
 from trifact_service.api.queries import CurrentArchive, Paging
 from trifact_service.common.problems import NotFound, Unavailable
 from trifact_service.store import generations, requests
@@ -26,6 +26,7 @@ from trifact_service.store.schema import ACTIVE
 router = APIRouter(prefix="/v1/experiments", tags=["experiments"])
 
 _EVENT_SECONDS = 0.25
+_YAML = "application/yaml"
 _SPEC_BODY = {
     "schema": {"$ref": f"#/components/schemas/{Spec.__name__}"},
     "example": {
@@ -95,7 +96,7 @@ async def _body(request: Request) -> bytes:
     openapi_extra={
         "requestBody": {
             "required": True,
-            "content": {"application/json": _SPEC_BODY, "application/yaml": _SPEC_BODY},
+            "content": {"application/json": _SPEC_BODY, _YAML: _SPEC_BODY},
         }
     },
 )
@@ -132,6 +133,9 @@ class Listing(Paging):
     order: Literal["submitted", "requested"] = Field(
         "submitted", description="`requested` also counts resuming and extending"
     )
+    search: str = Field("", max_length=200, description="Words that the name or the id holds")
+    kind: str | None = Field(None, pattern=r"^\w*$")
+    status: Status | None = None
 
 
 @router.get("")
@@ -141,7 +145,15 @@ def list_experiments(
     """Newest first."""
     by = "number" if paging.order == "submitted" else "revision"
     with archive.database.reading() as connection:
-        rows = requests.newest(connection, by, paging.offset, paging.page_size + 1)
+        rows = requests.newest(
+            connection,
+            by,
+            paging.offset,
+            paging.page_size + 1,
+            paging.search,
+            kind=paging.kind,
+            status=paging.status,
+        )
     shown = rows[: paging.page_size]
     token = str(getattr(shown[-1], by)) if len(rows) > len(shown) else None
     return Page(items=describe(archive.database, *shown), next_page_token=token)
@@ -152,6 +164,21 @@ def get_experiment(archive: CurrentArchive, id: str) -> Experiment:
     with archive.database.reading() as connection:
         row = requests.find(connection, id)
     return describe(archive.database, row)[0]
+
+
+@router.patch("/{id}")
+def rename(archive: CurrentArchive, id: str, renaming: Renaming) -> Experiment:
+    """Give the experiment another name."""
+    return describe(archive.database, requests.rename(archive.database, id, renaming.name))[0]
+
+
+@router.get("/{id}/spec", response_class=Response, responses={200: {"content": {_YAML: {}}}})
+def spec_file(archive: CurrentArchive, id: str) -> Response:
+    """The spec with its defaults, as a YAML file that runs the same trials."""
+    with archive.database.reading() as connection:
+        row = requests.find(connection, id)
+    headers = {"Content-Disposition": f'attachment; filename="{row.id}.yaml"'}
+    return Response(as_yaml(row.spec), headers=headers, media_type=_YAML)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
@@ -184,7 +211,7 @@ def resume(archive: CurrentArchive, id: str) -> Experiment:
 
 @router.post("/{id}/extend")
 def extend(archive: CurrentArchive, id: str, extension: Extension) -> Experiment:
-    """Raise the number of trials in each cell to a new total, and carry on."""
+    """Set a new total for each cell, no lower than any cell has reached, and carry on."""
     return describe(
         archive.database, requests.resume(archive.database, archive.installed, id, extension.trials)
     )[0]

@@ -5,11 +5,12 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from trifact.study.spec import TrialCount
+from trifact.study.spec import Label, TrialCount
 from trifact_service.common import formatting
 
 Item = TypeVar("Item")
 Interval = Literal["clopper-pearson", "confidence-sequence"]
+Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 Parameters = dict[str, Any]
 
 
@@ -29,6 +30,12 @@ class Extension(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     trials: TrialCount = Field(description="The new total for each cell")
+
+
+class Renaming(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Label
 
 
 class Outline(BaseModel):
@@ -54,7 +61,7 @@ class _Identified(BaseModel):
 class Experiment(Outline, _Identified):
     name: str
     kind: str
-    status: Literal["queued", "running", "completed", "cancelled", "failed"]
+    status: Status
     waiting: str | None = Field(description="Why nothing is being run, if that is so")
     message: str | None = Field(description="Why it failed")
     trials_done: int

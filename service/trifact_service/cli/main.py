@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from trifact_service.cli import answers, listings, saving, servers, steering
+from trifact_service.cli import answers, listings, saving, servers, steering, worst
 from trifact_service.cli.fit.predicting import predict
 from trifact_service.cli.fit.verb import fit
 from trifact_service.cli.plugin_check import check_plugin
@@ -23,6 +23,8 @@ _VERBS: dict[str, list[Any]] = {
         steering.cancel,
         steering.resume,
         steering.extend,
+        steering.rename,
+        steering.spec,
         steering.delete,
         saving.reproduce,
     ],
@@ -35,6 +37,7 @@ _VERBS: dict[str, list[Any]] = {
         answers.timings,
         answers.summary,
         answers.trials,
+        worst.counterexamples,
         answers.errors,
         saving.plot,
         saving.export,

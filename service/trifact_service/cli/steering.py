@@ -70,7 +70,7 @@ def extend(
     trials: Annotated[float, Option(metavar="COUNT", help="The new total for each cell.")],
     format: Output = Format.table,
 ) -> None:
-    """Run more trials in each cell of an experiment.
+    """Set a new total of trials for each cell: more, or fewer down to what is done.
 
     Example: trifact extend last --trials 10000
     """
@@ -81,6 +81,9 @@ def extend(
 @connected()
 def list_(
     connect: Place,
+    search: Annotated[str | None, Option(help="Words that the name or the id holds.")] = None,
+    kind: Annotated[str | None, Option(help="Only those of this kind.")] = None,
+    status: Annotated[str | None, Option(help="Such as running or completed.")] = None,
     format: Output = Format.table,
 ) -> None:
     """List the experiments, newest first.
@@ -94,7 +97,8 @@ def list_(
         return shown | {"trials": done, "created (UTC)": state["created_at"][:16].replace("T", " ")}
 
     with connect() as connection:
-        states = (experiment.state for experiment in connection.client.experiments())
+        found = connection.client.experiments(search, kind=kind, status=status)
+        states = (experiment.state for experiment in found)
         emit(states, format, lambda rows: print_table(list(map(columns, rows))))
 
 
@@ -111,6 +115,24 @@ def show(
         print(json.dumps(experiment.state, indent=2))
     else:
         print_outcome(experiment)
+
+
+@on_experiment
+def spec(experiment: Experiment) -> None:
+    """Print an experiment's spec as YAML, to change and run again.
+
+    Example: trifact spec last > again.yaml
+    """
+    print(experiment.spec_yaml(), end="")
+
+
+@on_experiment
+def rename(experiment: Experiment, name: Annotated[str, Argument(metavar="NAME")]) -> None:
+    """Give an experiment another name.
+
+    Example: trifact rename last "Lemma 15, small m"
+    """
+    print_headline(experiment.rename(name))
 
 
 @on_experiment

@@ -134,11 +134,14 @@ class Client:
             raise ValueError(f"an experiment's id is letters and digits, not {id!r}")
         return Experiment(self.transport, {"id": id}).refresh()
 
-    def experiments(self) -> list["Experiment"]:
-        """Newest first."""
+    def experiments(
+        self, search: str | None = None, *, kind: str | None = None, status: str | None = None
+    ) -> list["Experiment"]:
+        """Newest first. Each word of `search` must be in the name or the id."""
+        query = as_query({"search": search, "kind": kind, "status": status})
         return [
             Experiment(self.transport, state)
-            for state in self.transport.items("/v1/experiments", {})
+            for state in self.transport.items("/v1/experiments", query)
         ]
 
     def kinds(self) -> list[Record]:

@@ -68,13 +68,20 @@ class Experiment:
         return self._update("POST", "/resume")
 
     def extend(self, trials: float) -> "Experiment":
-        """Raise the number of trials in each cell to this total."""
+        """Set a new total for each cell. It can be lowered, down to what is done."""
         return self._update(
             "POST",
             "/extend",
             content=json.dumps({"trials": trials}, default=plain),
             headers={"Content-Type": "application/json"},
         )
+
+    def rename(self, name: str) -> "Experiment":
+        return self._update("PATCH", json={"name": name})
+
+    def spec_yaml(self) -> str:
+        """The spec with its defaults, as the text of a file that runs the same trials."""
+        return b"".join(self.stream("spec")).decode()
 
     def delete(self) -> None:
         self._transport.request("DELETE", self._path)
@@ -152,6 +159,12 @@ class Experiment:
         query = as_query({"violated": violated, "page_size": size, **parameters})
         pages = self._transport.binary_pages(f"{self._path}/trials", query, ARROW)
         return arrow_frame(islice(pages, limit and -(-limit // size))).iloc[:limit]
+
+    def counterexamples(self, check: str, limit: int = 100, **parameters: Any) -> "DataFrame":
+        """The `limit` trials that violate a check worst, with `observed` and `bound`."""
+        size = min(limit, 10_000)
+        rows = self.records("counterexamples", check=check, page_size=size, **parameters)
+        return as_frame(islice(rows, limit))
 
     def replay(self, cell: int, index: int) -> Record:
         """Rebuild a trial. `matches` says whether it gave the stored statistics."""

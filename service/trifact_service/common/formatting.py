@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+DIRECTIONS = {"at_most": "≤", "at_least": "≥"}
 _E_NOTATION = re.compile(r"\b(\d(?:\.\d+)?)e([-+]\d+)\b")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -27,6 +28,21 @@ def number_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def apart(observed: float | None, bound: float | None) -> tuple[str, str]:
+    """Both with enough digits to show that they differ. None stands for an infinite value.
+
+    >>> apart(0.5000012, 0.5)
+    ('0.500001', '0.5')
+    """
+    for digits in range(4, 18):
+        first, second = (
+            "infinite" if value is None else f"{value:.{digits}g}" for value in (observed, bound)
+        )
+        if first != second:
+            break
+    return first, second
 
 
 def with_powers(text: str) -> str:

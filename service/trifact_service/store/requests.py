@@ -6,9 +6,10 @@ import time
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import Connection, bindparam, case, func, select, true
 
 from trifact.common.errors import InputError
 from trifact.plugins.installed import Installed
@@ -38,12 +39,28 @@ def find(connection: Connection, id: str) -> ExperimentRow:
 
 
 def newest(
-    connection: Connection, by: str, before: int | None, limit: int
+    connection: Connection,
+    by: str,
+    before: int | None,
+    limit: int,
+    search: str = "",
+    **equal: str | None,
 ) -> Sequence[ExperimentRow]:
-    """`by` is `number` for the order of submission, or `revision` for that of requests."""
-    column = experiments.c[by]
-    query = select(experiments).order_by(column.desc()).limit(limit)
-    return connection.execute(query.where(column < before) if before else query).all()
+    """`by` is `number` for the order of submission, or `revision` for that of requests.
+
+    Each word of `search` must be in the name or the id. `equal` gives values for other columns.
+    """
+    column, words = experiments.c[by], search.casefold().split()
+    wanted = [experiments.c[name] == value for name, value in equal.items() if value]
+    query = select(experiments).where(column < before if before else true(), *wanted)
+    query = query.order_by(column.desc()).limit(None if words else limit)
+    with connection.execute(query) as rows:  # SQLite's own search knows the case of ASCII only
+        found = (r for r in rows if all(w in f"{r.spec['name']} {r.id}".casefold() for w in words))
+        return list(islice(found, limit))
+
+
+def kinds_stored(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(experiments.c.kind).distinct().order_by("kind")).all()
 
 
 def count_by_status(connection: Connection) -> dict[str, tuple[int, int]]:
@@ -117,6 +134,12 @@ def cancel(database: Database, id: str) -> ExperimentRow:
         return find(connection, id)
 
 
+def rename(database: Database, id: str, name: str) -> ExperimentRow:
+    with database.writing() as connection:
+        update(connection, id, spec=find(connection, id).spec | {"name": name})
+        return find(connection, id)
+
+
 def resume(
     database: Database, installed: Installed, id: str, trials: int | None = None
 ) -> ExperimentRow:
@@ -125,9 +148,11 @@ def resume(
         row = find(connection, id)
         design_of(row).require_runnable(installed)
         if trials is not None:
-            if trials < row.trials:
-                reason = f"is the new total for each cell, so it must be at least {row.trials:,}"
-                raise InputError("trials", reason)
+            own = experiment_cells.c
+            done = connection.scalar(select(func.max(own.seen)).where(own.experiment_id == id))
+            if trials < (done or 0):
+                reason = f"is the new total for each cell, so it must be at least {done:,}"
+                raise InputError("trials", f"{reason}, which a cell has already")
             refuse_too_many_trials(row.outline["cells"], trials)
             update(connection, id, trials=trials, spec=row.spec | {"trials": trials})
             recount_totals(connection, id)

@@ -1,0 +1,50 @@
+"""The trials that violate a check, worst first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trifact.checks.check import Check
+from trifact_service.results.rates import Row, in_passes, label
+from trifact_service.results.view import Target, View
+
+_FOUND = np.dtype(
+    [
+        *((name, float) for name in ("excess", "gap", "observed", "bound")),
+        *((name, np.int64) for name in ("target", "index")),
+        ("at_most", bool),
+    ]
+)
+
+
+def worst_first(view: View, targets: Sequence[Target], check: Check, limit: int) -> list[Row]:
+    """Ordered by the gap relative to the two sides, as `closest` is, and then by the gap itself.
+
+    Where a check has several claims, the row is of the one that fails worst.
+    """
+    kept = np.empty(0, _FOUND)
+    for some in in_passes(enumerate(targets)):
+        prefixes = view.prefixes(member for _, (member, _) in some)
+        for number, (member, point) in some:
+            seen = prefixes[member.position].seen
+            for first, columns in view.blocks(member, seen, check.statistics):
+                scope = check.scope(member.numbers(point), columns)
+                violations = check.verdicts(scope).violations
+                if not len(at := np.flatnonzero(violations)):
+                    continue
+                found = np.empty(len(at), _FOUND)
+                names = ("observed", "bound", "at_most", "excess")
+                for name, values in zip(names, check.tightest(scope), strict=True):
+                    found[name] = np.broadcast_to(values, violations.shape)[at]
+                found["gap"] = abs(found["observed"] - found["bound"])
+                found["target"], found["index"] = number, first + at
+                if len(kept) == limit:
+                    found = found[found["excess"] >= kept["excess"][-1]]
+                kept = np.concatenate([kept, found])
+                kept = kept[np.lexsort((-kept["gap"], -kept["excess"]))[:limit]]
+    return [
+        label(*targets[number], check)
+        | {"index": index, "observed": observed, "bound": bound}
+        | {"direction": "at_most" if at_most else "at_least"}
+        for _, _, observed, bound, number, index, at_most in kept.tolist()
+    ]
