@@ -5,6 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from trifact.common.after_import import after_import
+
 if TYPE_CHECKING:
     from trifact.fitting.estimator import SparseTriFactorization
     from trifact.fitting.known import KnownEntries
@@ -49,4 +51,12 @@ class _Package(ModuleType):
             super().__setattr__(name, value)
 
 
+def _use_own_cache(dispatcher: Any) -> None:
+    def cache_for(function: Any) -> Any:
+        return import_module("trifact.common.kernel_cache").cache_for(function)
+
+    dispatcher.FunctionCache = cache_for
+
+
 sys.modules[__name__].__class__ = _Package
+after_import("numba.core.dispatcher", _use_own_cache)
