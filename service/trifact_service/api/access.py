@@ -13,6 +13,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trifact.study.documents import MAX_BYTES, TOO_LARGE
+from trifact_service.api.accounts import comes_from_another_account
 from trifact_service.api.refusals import problem
 from trifact_service.common.addresses import is_loopback
 from trifact_service.common.problems import TooLarge
@@ -74,6 +75,9 @@ class Gate:
             return problem(
                 403, "without TRIFACT_TOKEN, the server answers only to localhost", "Host"
             )
+        if comes_from_another_account(request.scope) and path not in _PUBLIC:
+            detail = "without TRIFACT_TOKEN, the server answers only the account that started it"
+            return problem(403, detail, "Authorization")
         if _comes_from_another_site(request):
             return problem(403, "a page from another site may not call this server", "Origin")
         is_public = (

@@ -77,6 +77,7 @@ def listen(host: str, port: int) -> socket.socket:
 def api_server(archive: Archive, token: str | None) -> "uvicorn.Server":
     import uvicorn
 
+    from trifact_service.api.accounts import AccountMarkingProtocol
     from trifact_service.runtime.app import create_app
 
     app = create_app(archive, token)
@@ -85,6 +86,7 @@ def api_server(archive: Archive, token: str | None) -> "uvicorn.Server":
         "access_log": False,
         "lifespan": "off",
         "ws": "none",
+        "http": "auto" if token else AccountMarkingProtocol,
     }
     return uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=1, **options))
 
