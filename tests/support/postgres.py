@@ -68,11 +68,11 @@ class Postgres:
     def crash(self):
         self.run("pg_ctl", "stop", "-m", "immediate")
 
-    def new_database(self):
+    def new_database(self, options=""):
         server, name = (
             f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}",
             f"db{secrets.token_hex(4)}",
         )
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"

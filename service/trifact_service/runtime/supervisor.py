@@ -55,6 +55,10 @@ class Supervisor:
         self, orders: dict[str, Any], after_exit: Callable[[str], None] | None = None
     ) -> None:
         """`after_exit` is given the name of each child that has ended."""
+        if sys.platform == "win32":
+            raise ValueError(
+                "trials do not run on Windows; use WSL, or pass --server to use another machine"
+            )
         self._orders, self._after_exit = orders, after_exit
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._keep_alive, daemon=True)

@@ -1,7 +1,9 @@
 """Connections, transactions and migrations, alike on SQLite and PostgreSQL."""
 
+import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,15 @@ _SQLITE_SETTINGS = (
     "foreign_keys=ON",
     "journal_size_limit=67108864",
 )
+_POSTGRESQL_SETTINGS = {
+    # A writer that freezes or drops off the network must not hold the lock for ever.
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 10,
+    "client_encoding": "utf8",  # or a SQL_ASCII database answers in bytes
+    "prepare_threshold": None,  # behind PgBouncer, the next transaction has another session
+}
+_NOT_IN_ENCODING = "22P05"
 _URL_FORMS = "the database URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
 
 
@@ -42,14 +53,13 @@ class Database:
         options: dict[str, Any] = {"pool_size": 8, "max_overflow": 24, "hide_parameters": True}
         if self.is_sqlite:
             self._engine = sa.create_engine(self.url, connect_args={"timeout": 30}, **options)
+            sa.event.listen(self._engine, "do_connect", lambda *_: _keep_private(self.url))
             sa.event.listen(self._engine, "connect", _configure_sqlite)
             self.now = sa.literal_column("(julianday('now') - 2440587.5) * 86400.0", sa.Double)
         else:
-            # A writer that freezes or drops off the network must not hold the lock for ever.
-            limits = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
-            self._engine = sa.create_engine(
-                self.url, connect_args=limits, pool_pre_ping=True, **options
-            )
+            # At a stricter level, a writer would read what was there before it won the lock.
+            options |= {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
+            self._engine = sa.create_engine(self.url, connect_args=_POSTGRESQL_SETTINGS, **options)
             self.now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
 
     @contextmanager
@@ -61,7 +71,8 @@ class Database:
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", error)
-            if isinstance(cause, driver.IntegrityError | driver.DataError):
+            is_our_fault = isinstance(cause, driver.IntegrityError | driver.DataError)
+            if is_our_fault and getattr(cause, "sqlstate", None) != _NOT_IN_ENCODING:
                 raise
             name, reason = self.url.database, str(cause).strip().partition("\n")[0]
             raise Unavailable(f"the database {name} cannot be used: {reason}") from error
@@ -111,6 +122,18 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _keep_private(url: sa.URL) -> None:
+    """SQLite gives its other two files the mode of the first. One shared with a group stays so."""
+    path = os.path.realpath(str(url.database))
+    with suppress(OSError):  # it exists, or SQLite will say why it cannot
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    for file in (path, f"{path}-wal", f"{path}-shm"):
+        with suppress(OSError):  # a colleague's file is theirs to protect
+            mode = os.stat(file).st_mode
+            if stat.S_ISREG(mode) and mode & stat.S_IRWXO:
+                os.chmod(file, mode & stat.S_IRWXU)
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
