@@ -46,6 +46,9 @@ def __getattr__(name: str) -> Any:
 
 
 class _Package(ModuleType):
+    def __reduce__(self) -> Any:
+        return import_module, (__name__,)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "solver":  # importing the folder of that name must not hide the decorator
             super().__setattr__(name, value)

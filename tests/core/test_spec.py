@@ -34,6 +34,31 @@ def test_paired_axes_move_together():
     assert len(found.cells) == 4
 
 
+def settings(text, *names):
+    return [tuple(c.points[0][name] for name in names) for c in plan(text).cells]
+
+
+def test_a_parameter_can_follow_others():
+    text = "parameters: {m: n, n: 30 * k * log(k), k: [4, 8], s: k / 2, delta: 3 * 0.1 / k}"
+    assert settings(text, "n", "m", "s", "delta") == [(166, 166, 2, 0.075), (499, 499, 4, 0.0375)]
+    assert (plan(text).swept, plan(text).derived) == (["k"], ["m", "n", "s", "delta"])
+    assert keys("parameters: {m: n, n: 100 * s_b}") == keys("parameters: {n: 300, m: 300}")
+    assert settings("parameters: {n: [k, 2 * k, 7]}", "n") == [(50,), (100,), (7,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "span", "values"),
+    [
+        ("n", "from: 100, to: 6400, factor: 2", [100, 200, 400, 800, 1600, 3200, 6400]),
+        ("n", "from: 1, to: 6, factor: 1.3", [1, 2, 3, 4, 5]),
+        ("perturbation", "from: 1, to: 1e-3, factor: 0.1", [1, 0.1, 0.01, 0.001]),
+        ("n", "from: 10, to: 100, factor: 3.1622776601683795", [10, 32, 100]),
+    ],
+)
+def test_a_geometric_range(name, span, values):
+    assert settings(f"parameters: {{{name}: {{{span}}}}}", name) == [(v,) for v in values]
+
+
 def test_numbers_are_numbers_however_they_are_written():
     found = plan("{trials: 1e5, parameters: {n: 100_000, perturbation: 1e-3, m: 2.0e3}}")
     parameters = found.cells[0].cell.parameters
@@ -139,6 +164,16 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("parameters: {n: []}", "parameters.n: is an empty list"),
         ("parameters: {n: {from: 9, to: 3}}", "never lead from 9 to 3"),
         ("parameters: {delta: {from: 0.1, to: 0.3}}", "a range needs `step`"),
+        ("parameters: {n: m, m: n}", "follows itself: n → m → n"),
+        ("parameters: {n: 30 * kk}", "unknown name 'kk'; the nearest is 'k'"),
+        ("parameters: {n: rank}", "follows rank, which is not set"),
+        ("parameters: {n: 9 * s, s_a: 2}", "follows s, but the spec sets s_a"),
+        ("parameters: {n: k - 50}", "k - 50 must be a whole number from 1 to"),
+        ("parameters: {n: {from: 1, to: 9, factor: 1}}", "factors of 1 never lead"),
+        ("parameters: {n: {from: 1, to: 9, factor: 2, step: 1}}", "not both"),
+        ("statistics: [nope]", "statistics: unknown statistic 'nope'"),
+        ("kind: bound", "kind: unknown kind 'bound'; the nearest is 'bounds'"),
+        ("checks: [l_s >= s]", "name a side: s_a or s_b"),
         ("parameters: {detla: 0.1}", "the nearest is 'delta'"),
         ("parameters: {method: papr}", "the nearest is 'paper'"),
         ("trails: 5", "trails: unknown key 'trails'; the nearest is 'trials'"),

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.bench import bench_on
 from tests.support.rows import assert_undisturbed
+from trifact_service import Conflict
 
 FOLDER = Path(__file__).parents[1] / "released" / "version1"
 
@@ -63,6 +64,25 @@ def test_its_trials_replay(released, answers):
     for name, cell in (("sweep", 1), ("stopped", 0), ("recovery", 4), ("spectral", 0)):
         assert opened(released, answers, name).replay(cell, 2)["matches"] is True
     assert opened(released, answers, "error").replay(0, 5)["error"].startswith("ZeroDivision")
+
+
+def test_a_solver_that_has_changed_stays_readable_and_alone_is_run_again(released, answers):
+    old = opened(released, answers, "recovery")
+    new = released.run(old.spec)
+    assert (released.trials_run, new.versions["auto"]) == (6, "2")
+    for action in (old.resume, lambda: old.replay(0, 0)):
+        with pytest.raises(Conflict, match="version 1 of auto"):
+            action()
+
+
+def test_the_documented_sql_still_runs(released, answers):
+    rows = released.sql(
+        "SELECT avg(d_coherence_b) FROM bounds_trials JOIN cells ON cells.id = cell_id "
+        "GROUP BY cell_id ORDER BY cell_id"
+    )
+    assert rows[0][0] == pytest.approx(
+        opened(released, answers, "sweep").summary("d_coherence_b")["mean"][0]
+    )
 
 
 def test_its_runs_carry_on_and_its_trials_are_reused(released, answers):

@@ -8,7 +8,8 @@ from sqlalchemy import inspect
 
 from tests.support.rows import TINY, assert_undisturbed
 from trifact.kinds.built_in import BUILT_IN
-from trifact_service import Conflict, InvalidRequest, NotFound
+from trifact_service import Client, Conflict, InvalidRequest, NotFound
+from trifact_service.runtime.hosting import private_api
 from trifact_service.store import counters, intake
 from trifact_service.store.database import Database, parse_url
 from trifact_service.store.lease import Lease, LeaseLost
@@ -230,6 +231,17 @@ def test_counts_made_with_other_formulas_are_not_trusted(bench):
     experiment.extend(160)
     bench.finish()
     assert_undisturbed(experiment)
+
+
+def test_counts_are_rebuilt_once_and_kept(bench):
+    experiment = bench.run(SPEC)
+    rates = experiment.violation_rates()
+    bench.sql("UPDATE experiment_cells SET counts = NULL, fingerprint = 'other'")
+    assert experiment.violation_rates("lemma15.b", m=40)["violations"].any()
+    assert list(experiment.records("overview"))
+    bench.sql("DELETE FROM bounds_trials")
+    with private_api(bench.database, bench.installed) as address:  # which has cached nothing
+        assert Client(*address).experiment(experiment.id).violation_rates().equals(rates)
 
 
 def test_polling_rates_reads_no_trial(bench):

@@ -11,12 +11,15 @@ import pytest
 
 from docs.generate import PAGES
 from tests.support.processes import Running
-from trifact.kinds.built_in import BUILT_IN
+from trifact.plugins.registering import registry_with
+from trifact.plugins.sources import from_file
 from trifact.study.documents import read_document
 from trifact.study.plan import plan_experiment
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PLUGINS = [plugin for file in sorted(ROOT.glob("examples/*.py")) for plugin in from_file(file)]
+REGISTRY = registry_with(tuple(PLUGINS))
 # A comment before a block says where it is tested instead.
 BLOCK = re.compile(r"^(<!-- tested by (\S+) -->\n)?```(\w+)\n(.*?)^```", re.M | re.S)
 
@@ -42,7 +45,7 @@ def test_examples_run_and_links_lead_somewhere(server, document):
         if elsewhere:
             assert (ROOT / elsewhere).exists()
         elif language == "yaml":
-            assert plan_experiment(read_document(code.encode(), is_json=False), BUILT_IN).cells
+            assert plan_experiment(read_document(code.encode(), is_json=False), REGISTRY).cells
         elif language in interpreters:
             command = [*interpreters[language], code]
             result = subprocess.run(
@@ -63,7 +66,7 @@ def test_examples_run_and_links_lead_somewhere(server, document):
     "example", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_example_specs_are_valid(example):
-    assert not plan_experiment(read_document(example.read_bytes(), is_json=False), BUILT_IN).ignored
+    assert not plan_experiment(read_document(example.read_bytes(), is_json=False), REGISTRY).ignored
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -32,7 +32,7 @@ def tally(checks: Sequence[Check], groups: Sequence[tuple[Numbers, Columns]]) ->
     sizes = np.array([length(columns) for _, columns in groups])
     names = set[str]().union(*(check.columns for check in checks))
     start = 0
-    while start < len(groups):
+    while checks and start < len(groups):
         end = start + max(1, int(np.searchsorted(sizes[start:].cumsum(), _TRIALS_PER_PASS)))
         together = [numbers.keys() == groups[start][0].keys() for numbers, _ in groups[start:end]]
         end = start + [*together, False].index(False)

@@ -61,6 +61,10 @@ def check_names(names: Iterable[Any], what: str) -> None:
                 f"the {what} {shown(name)} must be up to 39 ASCII letters, digits and inner "
                 "underscores, start with a letter, and not be a keyword of Python"
             )
+        if (what, name) == ("parameter", "cell"):
+            raise PluginError(
+                "`cell` numbers an experiment's cells; give the parameter another name"
+            )
         if what == "key" and name.lower() in seen:
             raise PluginError(f"the key {name!r} differs from another only in case")
         seen.add(name.lower())

@@ -1,22 +1,21 @@
 """A plug-in's code: read from a file or packed from a live function, and run again elsewhere."""
 
 import hashlib
-import inspect
-import linecache
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import decode_source, find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from trifact.plugins.decorators import DECORATED, declaration_of
+from trifact.plugins.packing import packed, reach, remember_lines
 from trifact.plugins.plugin import Plugin, PluginError, Source
 from trifact.study.users_code import call_users, cause_of
 
@@ -60,24 +59,16 @@ def from_file(path: Path, package: str = "") -> list[Plugin]:
 
 def from_function(function: Function) -> Plugin:
     """A function of a script or a notebook. It travels with all that it refers to there."""
-    import cloudpickle
-
-    module = sys.modules.get(getattr(function, "__module__", ""))
     if declaration_of(function) is None:
         raise PluginError(
             f"{getattr(function, '__name__', function)!r} is no plug-in; mark it with "
             "@trifact.statistic, solver, law or kind"
         )
-    if module:
-        cloudpickle.register_pickle_by_value(module)
     try:
-        content = cloudpickle.dumps(function)
-        digest = _digest(*_reach(function, function.__module__, set()))
+        content = packed(function)
+        digest = _digest(*reach(function, function.__module__, set()))
     except Exception as error:
         raise PluginError(f"{function.__name__} cannot be sent to a worker: {error}") from None
-    finally:
-        if module:
-            cloudpickle.unregister_pickle_by_value(module)
     folders = tuple(map(os.path.abspath, sys.path))
     source = Source(_within_limit(content, function.__name__), None, "", folders)
     return _with_code(function, digest, source)
@@ -133,39 +124,6 @@ def _executed(source: Source) -> list[Any]:
     module = ModuleType(f"trifact_plugin_{_digest(source.content, path.encode())}")
     module.__file__, module.__package__ = path, source.package
     sys.modules[module.__name__] = module
-    # Tracebacks show this text, whether or not the machine has the file.
-    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    remember_lines(path, text.splitlines(keepends=True))
     call_users(exec, compile(text, path, "exec", dont_inherit=True), vars(module))
     return list(vars(module).values())
-
-
-def _reach(value: Any, home: str, seen: set[int]) -> Iterator[bytes]:
-    """What a function's results depend on in its own module: its code, and the values it names."""
-    import cloudpickle
-
-    if isinstance(value, ModuleType):
-        yield value.__name__.encode()
-    elif isinstance(value, CodeType):
-        yield value.co_code + repr((value.co_names, value.co_varnames)).encode()
-        for constant in value.co_consts:
-            yield from _reach(constant, home, seen)
-    elif isinstance(value, frozenset | set):  # whose order differs between processes
-        yield from sorted(b"".join(_reach(item, home, seen)) for item in value)
-    elif isinstance(value, FunctionType) and value.__module__ == home:
-        if id(value) not in seen:
-            seen.add(id(value))
-            with suppress(OSError):
-                yield inspect.getsource(value).encode()
-            names = sorted(_names_in(value.__code__) & value.__globals__.keys())
-            reached = [value.__code__, value.__defaults__, value.__kwdefaults__]
-            reached += (value.__globals__[name] for name in names)
-            reached += (cell.cell_contents for cell in value.__closure__ or ())
-            for item in reached:
-                yield from _reach(item, home, seen)
-    else:
-        yield cloudpickle.dumps(value)
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(item) for item in code.co_consts if isinstance(item, CodeType))
-    return set(code.co_names).union(*inner)
