@@ -33,7 +33,7 @@ class Job:
 
     def parts(self) -> tuple[Kind, Measure]:
         kind = registry_with(self.plugins).kind(self.cell.kind)
-        return kind, kind.measures[self.measure]
+        return kind, kind.measure(self.measure)
 
     def load(self) -> tuple[Kind, Measure]:
         """Raises PluginError where this machine cannot load a plug-in."""

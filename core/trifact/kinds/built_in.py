@@ -1,7 +1,7 @@
 """The registry before any plug-in."""
 
-from trifact.kinds import bounds, recovery, spectral
+from trifact.kinds import bounds, recovery, spectral, splitting
 from trifact.model.laws import LAWS
 from trifact.study.registry import Registry
 
-BUILT_IN = Registry((*bounds.PARTS, *recovery.PARTS, *spectral.PARTS, *LAWS))
+BUILT_IN = Registry((*bounds.PARTS, *recovery.PARTS, *spectral.PARTS, *splitting.PARTS, *LAWS))

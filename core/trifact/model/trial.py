@@ -72,7 +72,7 @@ class Trial:
     """
 
     def __init__(self, draws: Draws, index: int) -> None:
-        self._generator, self.index = draws.generator, index
+        self.draws, self._generator, self.index = draws, draws.generator, index
         self.parameters, self.options = draws.parameters, draws.options
         self.key = partial(stream_key, draws.generator.family, index=index)
 

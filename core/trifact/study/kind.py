@@ -11,15 +11,24 @@ from trifact.checks.vocabulary import Constant, Statistic, Vocabulary
 from trifact.common.errors import InputError
 from trifact.study.cells import FIRST_VERSION, Cell
 from trifact.study.parameters import Parameter, Setting
-from trifact.study.parts import Code, Cost, Impossible, Measure, Option, ReplayFigure, Settle
+from trifact.study.parts import (
+    Code,
+    Cost,
+    Impossible,
+    Measure,
+    Option,
+    ReplayFigure,
+    Sampler,
+    Settle,
+)
 
 MAX_TRIAL_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """The registry fills in `measures` and `options`. The measure of the kind's own name is always
-    taken, and the others when a spec asks for their statistics.
+    """The registry fills in `measures`, `options` and the samplers `offered`. The measure of the
+    kind's own name is always taken, and the others when a spec asks for their statistics.
 
     `draws(seed, setting, options)` makes an object whose `draw(index)` is what measures read;
     `options` has each chosen option, by parameter. `labels` label every row.
@@ -46,6 +55,14 @@ class Kind:
     remark: str = ""
     measures: Mapping[str, Measure] = field(default_factory=dict)
     options: Mapping[str, Option] = field(default_factory=dict)
+    offered: tuple[Sampler, ...] = ()
+
+    @cached_property
+    def samplers(self) -> dict[str, Sampler]:
+        return {own.name: replace(own, code=Code(own.code.target, self)) for own in self.offered}
+
+    def measure(self, name: str) -> Measure:
+        return self.samplers.get(name) or self.measures[name]
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from trifact.checks.check import Check
 from trifact.checks.vocabulary import Statistic
 from trifact.study.cells import FIRST_VERSION
 from trifact.study.parameters import Parameter, Setting
@@ -65,6 +66,16 @@ class Measure:
     def table(self) -> str:
         version = "" if self.version == FIRST_VERSION else f"_{self.version}"
         return f"{self.name}{version}_trials".lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler(Measure):
+    """A measure whose trial is a whole run, which estimates the rate of one check at one point.
+
+    Its code is given the kind. `objection(check, setting)` says why it cannot, if that is so.
+    """
+
+    objection: Callable[[Check, Setting], str] = lambda *_: ""
 
 
 CPU_SECONDS = "cpu seconds"

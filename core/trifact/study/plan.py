@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from trifact.checks.check import Check
 from trifact.common.errors import InputError, unknown
+from trifact.study.aims import aimed, sampler_of
+from trifact.study.axes import MAX_POINTS
 from trifact.study.cells import Cell
 from trifact.study.kind import Kind
-from trifact.study.parts import Measure, Option
+from trifact.study.parts import Measure, Option, Sampler
 from trifact.study.registry import Registry
 from trifact.study.selection import select_checks, select_one
 from trifact.study.spec import Spec, Stop, parse_spec
@@ -51,6 +54,7 @@ def plan_experiment(document: Any, registry: Registry) -> Plan:
     """The plan holds the spec with its defaults filled in."""
     spec = parse_spec(document, registry.parameters)
     kind, stop = registry.kind(spec.kind), spec.stop
+    sampler = sampler_of(spec, kind, registry)
     if stop and stop.delta:
         if "delta" not in kind.evaluation:
             raise InputError("stop.delta", f"the kind {kind.name} has a delta of its own")
@@ -61,6 +65,10 @@ def plan_experiment(document: Any, registry: Registry) -> Plan:
         decider = select_one(kind, stop.check, "stop.check", others)
         checks += [decider] * all(check.id != decider.id for check in checks)
     planned = _cells(spec, kind, sweep, checks)
+    if sampler:
+        if spec.checks is None:
+            raise InputError("checks", "must be named, since each needs runs of its own")
+        planned = aimed_cells(kind, sampler, planned, checks)
     refuse_too_many_trials(len(planned), spec.trials)
     if stop:
         _report_at_stop(stop, kind, planned)
@@ -79,6 +87,8 @@ def plan_experiment(document: Any, registry: Registry) -> Plan:
     options = {o for cell in planned for o in kind.chosen(kind.setting(cell.cell)).values()}
     parts: list[Measure | Option] = [*measures, *sorted(options, key=lambda option: option.name)]
     versions = {part.name: part.version for part in parts}
+    if sampler:  # it runs the others' code, and is the only one that is stored
+        measures, versions = [sampler], {sampler.name: sampler.version} | versions
     spec = _with_defaults(spec, kind, planned)
     return Plan(spec, kind, planned, checks, measures, versions, swept, derived, ignored)
 
@@ -105,6 +115,22 @@ def _cells(spec: Spec, kind: Kind, sweep: Sweep, checks: list[Check]) -> list[Pl
         if len(points) > MAX_POINTS_PER_CELL:
             reason = f"more than {MAX_POINTS_PER_CELL:,} settings of the evaluation parameters"
             raise InputError("parameters", f"{reason}; the curve against Δ needs no sweep")
+    return list(cells.values())
+
+
+def aimed_cells(
+    kind: Kind, sampler: Sampler, planned: list[PlannedCell], checks: list[Check]
+) -> list[PlannedCell]:
+    """A cell for each check, and for each point that differs in what the check reads."""
+    if (size := len(checks) * sum(len(plain.points) for plain in planned)) > MAX_POINTS:
+        raise InputError(
+            "checks", f"with the axes they make {size:,} cells; the limit is {MAX_POINTS:,}"
+        )
+    cells: dict[str, PlannedCell] = {}
+    for plain in planned:
+        for point, check in product(plain.points, checks):
+            cell = aimed(kind, sampler, plain.cell, check, point)
+            cells.setdefault(cell.key, PlannedCell(cell, [])).points.append(point)
     return list(cells.values())
 
 

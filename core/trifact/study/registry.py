@@ -7,7 +7,7 @@ from trifact.common.errors import InputError, unknown
 from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
 from trifact.study.kind import Kind
 from trifact.study.parameters import Parameter
-from trifact.study.parts import Measure, Option
+from trifact.study.parts import Measure, Option, Sampler
 
 Part = Kind | Measure | Option
 
@@ -25,7 +25,8 @@ class Registry:
     def kinds(self) -> dict[str, Kind]:
         """Each with the measures and the options that name it."""
         declared = {part.name: part for part in self.parts if isinstance(part, Kind)}
-        measures = {part.name: part for part in self.parts if isinstance(part, Measure)}
+        measures = {part.name: part for part in self.parts if type(part) is Measure}
+        samplers = {part.name: part for part in self.parts if isinstance(part, Sampler)}
         options = {part.name: part for part in self.parts if isinstance(part, Option)}
         return {
             name: replace(
@@ -33,6 +34,7 @@ class Registry:
                 measures={name: measures[name]}
                 | {key: part for key, part in measures.items() if name in part.kinds},
                 options={key: part for key, part in options.items() if name in part.kinds},
+                offered=tuple(part for part in samplers.values() if name in part.kinds),
             )
             for name, kind in declared.items()
         }

@@ -1,7 +1,7 @@
 """The shape of a spec. What its values mean together is checked when it is planned."""
 
 from collections.abc import Container
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from trifact.study.parameters import MAX_SEED
 
 MAX_TRIALS = 10**9
 MAX_CHECKS = 200
+DEFAULT_RUNS = 30
 
 
 def _whole(value: Any) -> Any:
@@ -82,6 +83,8 @@ class Spec(BaseModel):
         A stopping rule.
     time_limit : float
         The seconds after which a trial is an error.
+    sampler : str
+        `splitting` estimates rare rates. `trials` then counts independent runs, by default 30.
 
     Examples
     --------
@@ -107,6 +110,15 @@ class Spec(BaseModel):
     time_limit: Annotated[float, Field(strict=True, ge=0.1, le=1e7)] | None = _later(
         "Seconds after which a trial is an error; by default, at least 60"
     )
+    sampler: Literal["splitting"] | None = _later(
+        f"For rare rates; `trials` then counts independent runs, by default {DEFAULT_RUNS}"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _counts_runs(cls, keys: Any) -> Any:
+        has_sampler = isinstance(keys, dict) and keys.get("sampler")
+        return {"trials": DEFAULT_RUNS} | keys if has_sampler else keys
 
 
 def parse_spec(document: Any, parameters: Container[str] = ()) -> Spec:

@@ -3,13 +3,21 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    computed_field,
+    model_serializer,
+)
 
+from trifact.inference.splitting_runs import Outcome
 from trifact.study.spec import Label, TrialCount
 from trifact_service.common import formatting
 
 Item = TypeVar("Item")
-Interval = Literal["clopper-pearson", "confidence-sequence"]
+Interval = Literal["clopper-pearson", "confidence-sequence", "splitting"]
 Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 Parameters = dict[str, Any]
 
@@ -87,13 +95,24 @@ class Rate(Located):
     violations_in_conditions: int
     vacuous: bool = Field(description="Nothing could violate the bound here")
     interval: Interval
-    rate: float | None = Field(description="violations / (trials - undefined - errors)")
+    rate: float | None = Field(
+        description="violations / (trials - undefined - errors); or splitting's estimate of it"
+    )
     ci_low: float | None
     ci_high: float | None
+    outcome: Outcome | None = Field(None, description="Under splitting, how the runs fared")
+    limit: float | None = Field(None, description="Where they fell short, the last level's chance")
+    note: str | None = Field(None, description="What a reader must know about that outcome")
+
+    @model_serializer(mode="wrap")
+    def _without_splitting(self, serialise: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # With a return type, OpenAPI would describe that type and not the fields.
+        hidden = () if self.outcome else ("outcome", "limit", "note")
+        return {name: value for name, value in serialise(self).items() if name not in hidden}
 
     @computed_field(description="The rate as every table prints it")
     def rate_text(self) -> str:
-        return formatting.rate_text(self.rate)
+        return formatting.estimate_text(self.rate, self.outcome)
 
     @computed_field(description="The interval as every table prints it")
     def interval_text(self) -> str:

@@ -18,6 +18,11 @@ def rate_text(rate: float | None) -> str:
     return f"{rate:.{digits}g}"
 
 
+def estimate_text(rate: float | None, outcome: str | None) -> str:
+    """A rate, or what became of the splitting runs that give none."""
+    return outcome.replace("_", " ") if rate is None and outcome else rate_text(rate)
+
+
 def interval_text(low: float | None, high: float | None) -> str:
     return "-" if low is None else f"{rate_text(low)} – {rate_text(high)}"
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trifact.checks.check import Check
+from trifact_service.results.rare_rates import holders, stored_sides
 from trifact_service.results.rates import Row, in_passes, label
 from trifact_service.results.view import Target, View
 
@@ -22,19 +23,23 @@ def worst_first(view: View, targets: Sequence[Target], check: Check, limit: int)
 
     Where a check has several claims, the row is of the one that fails worst.
     """
-    kept = np.empty(0, _FOUND)
+    kept, stored = np.empty(0, _FOUND), view.design.as_stored(check)
+    read = stored.statistics
+    if view.design.sampler:
+        targets, read = list(holders(view, targets, check)), read | {"observed", "bound"}
     for some in in_passes(enumerate(targets)):
         prefixes = view.prefixes(member for _, (member, _) in some)
         for number, (member, point) in some:
             seen = prefixes[member.position].seen
-            for first, columns in view.blocks(member, seen, check.statistics):
+            for first, columns in view.blocks(member, seen, read):
                 scope = check.scope(member.numbers(point), columns)
-                violations = check.verdicts(scope).violations
+                violations = stored.verdicts(scope).violations
                 if not len(at := np.flatnonzero(violations)):
                     continue
                 found = np.empty(len(at), _FOUND)
                 names = ("observed", "bound", "at_most", "excess")
-                for name, values in zip(names, check.tightest(scope), strict=True):
+                sides = stored_sides(columns) if member.aim else check.tightest(scope)
+                for name, values in zip(names, sides, strict=True):
                     found[name] = np.broadcast_to(values, violations.shape)[at]
                 found["gap"] = abs(found["observed"] - found["bound"])
                 found["target"], found["index"] = number, first + at

@@ -15,6 +15,7 @@ from trifact.inference.tally import COUNTS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
 from trifact_service.common.records import column_name
+from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes, rows_for
 from trifact_service.results.trial_pages import Listed
 from trifact_service.results.view import Member, View
@@ -31,6 +32,7 @@ _RATE_FIELDS = [
     ("interval", pa.string()),
     *((name, pa.float64()) for name in ("rate", "ci_low", "ci_high")),
 ]
+_SPLITTING_FIELDS = [("outcome", pa.string()), ("limit", pa.float64()), ("note", pa.string())]
 
 
 def _labels(
@@ -89,6 +91,9 @@ def page_as_arrow(view: View, parts: Sequence[Listed]) -> bytes:
 def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """Each trial once. With `violated`, those that violate it at any of their cell's points."""
     members, measures = view.members, view.design.measures
+    if violated and view.design.sampler:
+        members = list(dict.fromkeys(own for own, _ in holders(view, view.targets(), violated)))
+        violated = view.design.as_stored(violated)
     prefixes = view.prefixes(members)
     names = set[str]().union(*(member.cell.parameters for member in members))
 
@@ -97,6 +102,8 @@ def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterato
             "cell": pa.array((member.position for member, _ in read), pa.int64()),
             "seed": pa.array((member.cell.seed for member, _ in read), pa.int64()),
         } | _labels(view, [member.setting for member, _ in read], names, _TRIAL_COLUMNS)
+        if view.design.sampler:
+            labels["check"] = pa.array((member.aim for member, _ in read), pa.string())
         blocks = [side_by_side(measures, own) for _, own in read]
         indices = [range(block.start, block.stop) for block in blocks]
         causes = [block.errors.get(i) for block in blocks for i in range(block.start, block.stop)]
@@ -136,14 +143,15 @@ def rate_chunks(view: View, checks: Sequence[Check]) -> Iterator[list[Row]]:
 
 def rate_tables(view: View, checks: Sequence[Check]) -> tuple[pa.Schema, Iterator[pa.Table]]:
     names = set[str]().union(*(point for _, point in view.targets()))
-    taken = {"name", "cell", *(name for name, _ in _RATE_FIELDS)}
+    fields = _RATE_FIELDS + _SPLITTING_FIELDS * bool(view.design.sampler)
+    taken = {"name", "cell", *(name for name, _ in fields)}
 
     def table(rows: list[Row]) -> pa.Table:
         columns = {
             "name": pa.array([view.row.spec["name"]] * len(rows), pa.string()),
             "cell": pa.array((row["cell"] for row in rows), pa.int64()),
         } | _labels(view, [row["parameters"] for row in rows], names, taken)
-        numbers = {name: pa.array((row[name] for row in rows), form) for name, form in _RATE_FIELDS}
+        numbers = {name: pa.array((row[name] for row in rows), form) for name, form in fields}
         return pa.table(columns | numbers)
 
     return table([]).schema, map(table, rate_chunks(view, checks))

@@ -25,6 +25,7 @@ from trifact.inference.tally import (
 from trifact.study.plan import Point
 from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import Unavailable
+from trifact_service.results.rare_rates import rare_rows
 from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
 from trifact_service.store.counters import decode_counts, keep_rebuilt
 from trifact_service.store.schema import ACTIVE
@@ -116,6 +117,8 @@ def label(member: Member, point: Point, check: Check) -> Row:
 
 
 def rows_for(view: View, targets: Sequence[Target], checks: Sequence[Check]) -> list[Row]:
+    if view.design.sampler:
+        return rare_rows(view, targets, checks)
     counts, trials = count(view, targets, checks)
     each = [seen for seen in trials for _ in checks]
     numbers = rate_rows(counts.reshape(-1, len(COUNTS)), each, list(map(view.interval, each)))
@@ -152,6 +155,8 @@ def rates_page(
 def overview(view: View, checks: Sequence[Check]) -> list[Row]:
     """For each check: at how many points it is violated, and its row with the highest rate."""
     view.refuse_too_many_points()
+    if view.design.sampler:
+        return _rare_overview(view, checks)
     totals = np.zeros((len(checks), len(COUNTS)), dtype=np.int64)
     points, violated_at = 0, np.zeros(len(checks), dtype=np.int64)
     highest, worst = np.full(len(checks), -np.inf), dict[int, tuple[Target, Integers, int]]()
@@ -178,18 +183,35 @@ def overview(view: View, checks: Sequence[Check]) -> list[Row]:
         member, point = places[slot]
         violations, undefined, errors, *_, vacuous = totals[slot].tolist()
         rows.append(
-            {"check": check.id, "title": check.title, "note": check.note, "points": points}
-            | {
-                "remark": view.kind.remark
-                * (check.id in view.kind.checks and check.id not in view.kind.headline)
-            }
-            | {"points_violated": int(violated_at[slot]), "trials": trials_total}
+            _overview_of(view, check, label(member, point, check) | numbers[slot])
+            | {"points": points, "points_violated": int(violated_at[slot]), "trials": trials_total}
             | {"violations": violations, "undefined": undefined, "errors": errors}
             | {"vacuous": 0 < vacuous == trials_total - undefined - errors}
-            | {"worst": label(member, point, check) | numbers[slot]}
-            | {"worst_text": setting_text(point, view.row.outline["swept"])}
         )
     return rows
+
+
+def _overview_of(view: View, check: Check, worst: Row) -> Row:
+    is_remarked = check.id in view.kind.checks and check.id not in view.kind.headline
+    return (
+        {"check": check.id, "title": check.title, "note": check.note}
+        | {"remark": view.kind.remark * is_remarked, "worst": worst}
+        | {"worst_text": setting_text(worst["parameters"], view.row.outline["swept"])}
+    )
+
+
+def _rare_overview(view: View, checks: Sequence[Check]) -> list[Row]:
+    every, found = rare_rows(view, list(view.targets()), checks), []
+    for slot, check in enumerate(checks if every else ()):
+        rows = every[slot :: len(checks)]
+        worst = max(rows, key=lambda row: (row["rate"] or 0, row["ci_high"] or 0))
+        found.append(
+            _overview_of(view, check, worst)
+            | {n: sum(row[n] for row in rows) for n in ("trials", *COUNTS[: ERRORS + 1])}
+            | {"points": len(rows), "points_violated": sum(row["violations"] > 0 for row in rows)}
+            | {"vacuous": all(row["vacuous"] for row in rows)}
+        )
+    return found
 
 
 def smallest_deltas(

@@ -67,8 +67,10 @@ class Replay:
 
         view, member, file = self.view, self.member, io.BytesIO()
         _refuse_if_too_large(view, member, with_matrices=True)
-        job = view.design.draws(member.cell, view.archive.installed)
-        arrays = _in_worker(view, tasks.drawn_arrays, job, self.index) | self.details
+        arrays = self.details  # a sampler's hold the matrices that its run ended with
+        if not view.design.sampler:
+            job = view.design.draws(member.cell, view.archive.installed)
+            arrays = _in_worker(view, tasks.drawn_arrays, job, self.index) | arrays
         arrays = self.statistics | arrays | {"matches_stored": bool(self.matches)}
         if format == "npz":
             np.savez_compressed(file, **{column_name(k, _NOT_IN_NPZ): v for k, v in arrays.items()})
@@ -98,6 +100,7 @@ def replay_trial(view: View, position: int, index: int) -> Replay:
             raise Conflict(f"trial {index} was sound, and now fails: {block.errors[index]}")
         statistics.update(zip(measure.statistics, block.values[0].tolist(), strict=True))
         changed += differing(measure, block.values[0], before.values[0])
+        statistics |= more.pop("statistics", {})  # those of a sampler's last draw
         details |= more
     return Replay(view, member, index, None, not changed, changed, statistics, details)
 

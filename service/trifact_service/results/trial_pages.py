@@ -10,6 +10,7 @@ from trifact.checks.check import Check
 from trifact.common.arrays import Flags, Floats
 from trifact.study.plan import Point
 from trifact.study.trial_block import columns_of, side_by_side
+from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes
 from trifact_service.results.view import Member, View
 from trifact_service.store.rows import read_errors, read_listed
@@ -35,7 +36,7 @@ def trials_page(
     Each trial is listed once, judged at its cell's first point. With `violated`, it is listed for
     each point at which it violates that check, so the list agrees with the rates.
     """
-    checks, parts, room = view.checks(), [], limit
+    checks, parts, room = view.design.checks, [], limit
     for number, member, point, indices in _places(view, violated, after, from_index, limit + 1):
         if taken := indices[:room]:
             parts.append(_read(view, member, point, taken, checks))
@@ -49,7 +50,9 @@ def _places(
     view: View, violated: Check | None, after: tuple[int, int], from_index: int, at_most: int
 ) -> Iterator[tuple[int, Member, Point, Sequence[int]]]:
     number, start = after[0], max(after[1], from_index)
-    targets = view.targets() if violated else ((m, view.points(m)[0]) for m in view.members)
+    targets = view.targets() if violated else ((m, _first_point(view, m)) for m in view.members)
+    if violated and view.design.sampler:
+        targets, violated = holders(view, targets, violated), view.design.as_stored(violated)
     for some in in_passes(islice(targets, number, None), 100):
         prefixes = view.prefixes(member for member, _ in some)
         for member, point in some:
@@ -64,6 +67,11 @@ def _places(
             number, start = number + 1, from_index
 
 
+def _first_point(view: View, member: Member) -> Point:
+    """A sampler's runs are judged only where they aimed."""
+    return member.points[0] if member.aim else view.points(member)[0]
+
+
 def _read(
     view: View, member: Member, point: Point, indices: Sequence[int], checks: Sequence[Check]
 ) -> Listed:
@@ -73,7 +81,8 @@ def _read(
     scope = view.kind.vocabulary.scope(member.numbers(point), columns_of(measures, blocks))
     violated = np.zeros((len(indices), len(checks)), dtype=bool)
     for slot, check in enumerate(checks):
-        violated[:, slot] = check.verdicts(scope).violations
+        if member.aim in (None, check.id):
+            violated[:, slot] = check.verdicts(scope).violations
     whole = side_by_side(measures, blocks)
     causes = [whole.errors.get(at) for at in range(len(indices))]
     return Listed(member, point, indices, whole.values, causes, violated)

@@ -17,6 +17,7 @@ from trifact.checks.vocabulary import failed
 from trifact.common.errors import InputError
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
 from trifact.plugins.installed import Installed
+from trifact.study import aims
 from trifact.study.axes import MAX_POINTS
 from trifact.study.cells import Cell
 from trifact.study.kind import Kind
@@ -66,7 +67,18 @@ class Member:
 
     @property
     def labels(self) -> Point:
-        return {name: v for name, v in self.points[0].items() if name not in self.kind.evaluation}
+        own, evaluation = self.cell.parameters, self.kind.evaluation
+        labels = {n: v for n, v in self.points[0].items() if n not in evaluation or n in own}
+        return labels | ({"check": self.aim} if self.aim else {})
+
+    @property
+    def aim(self) -> str | None:
+        """The check that its runs aim at, under a sampler."""
+        return self.cell.parameters.get(aims.CHECK)
+
+    @cached_property
+    def unaimed(self) -> tuple[Any, ...]:
+        return aims.unaimed(self.kind, self.cell)
 
     @property
     def setting(self) -> Point:
@@ -92,7 +104,7 @@ class Member:
             changed = self.kind.cell(self.cell.seed, self.cell.parameters | {name: value})
         except InputError:
             return False
-        return changed.parameters == self.cell.parameters
+        return aims.unaimed(self.kind, changed) == self.unaimed
 
 
 Target = tuple[Member, Point]
@@ -184,12 +196,30 @@ class View:
             )
 
     def targets(self) -> Iterator[Target]:
-        return ((member, point) for member in self.members for point in self.points(member))
+        """Each point once. Where a sampler's cells share one, the first stands for all."""
+        every = ((member, point) for member in self.members for point in self.points(member))
+        if not self.design.sampler:
+            return every
+        first: dict[object, Target] = {}
+        for member, point in every:
+            first.setdefault((member.unaimed, frozenset(point.items())), (member, point))
+        return iter(first.values())
+
+    @cached_property
+    def aimed(self) -> dict[tuple[Any, str | None], list[Member]]:
+        """Under a sampler, all the cells of each setting and check."""
+        found: dict[tuple[Any, str | None], list[Member]] = {}
+        for member in self.all_members:
+            found.setdefault((member.unaimed, member.aim), []).append(member)
+        return found
 
     def checks(self, wanted: Sequence[str] | None = None) -> list[Check]:
         """By default the spec's own, though any check of the kind can be asked for."""
         if not wanted:
-            return self.design.checks
+            if self.design.sampler and "cell" in self.filters:
+                aimed_at = {member.aim for member in self.members}
+                return [check for check in self.design.reported if check.id in aimed_at]
+            return self.design.reported
         others = self.design.registry.relatives(self.kind)
         return [
             self._measured(c, "check") for c in select_checks(self.kind, wanted, "check", others)
@@ -200,11 +230,15 @@ class View:
         return self._measured(select_one(self.kind, text, field, others), field)
 
     def _measured(self, check: Check, field: str) -> Check:
-        self.require_measured(check.statistics, field)
+        if not self.design.sampler:
+            self.require_measured(check.statistics, field)
         return check
 
     def require_measured(self, statistics: Iterable[str], field: str) -> None:
         if lacking := sorted(set(statistics) - self.design.statistics.keys()):
+            if self.design.sampler:
+                reason = f"this reads {lacking[0]} in plain trials, and the experiment has runs of "
+                raise InputError(field, f"{reason}splitting; run its spec without `sampler`")
             raise InputError(
                 field,
                 f"the experiment did not measure {lacking[0]}; submit its spec again with "
@@ -235,6 +269,7 @@ class View:
         With each statistic comes the mark of its measure's error rows.
         """
         names = set(names)
+        self.require_measured(names, "check")
         measures = [own for own in self.design.measures if not names.isdisjoint(own.statistics)]
         for first in range(start - start % TRIALS_PER_READ, seen, TRIALS_PER_READ):
             stop, columns = min(first + TRIALS_PER_READ, seen), dict[str, Any]()
@@ -245,6 +280,7 @@ class View:
     def whole_columns(self, member: Member, seen: int, names: Iterable[str]) -> dict[str, Any]:
         columns: dict[str, Any] = {name: np.empty(seen) for name in names}
         statistics = list(columns)
+        self.require_measured(statistics, "check")
         for measure in {self.design.statistics[name].measure for name in statistics}:
             columns[failed(measure)] = np.empty(seen, dtype=bool)
         for first, block in self.blocks(member, seen, statistics):

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Row
 
 from trifact.checks.check import Check
-from trifact.checks.vocabulary import Statistic
+from trifact.checks.vocabulary import Statistic, Vocabulary
 from trifact.inference.tally import fingerprint
 from trifact.kinds.built_in import BUILT_IN
 from trifact.plugins.installed import Installed
@@ -18,7 +18,7 @@ from trifact.plugins.plugin import Plugin
 from trifact.plugins.registering import registry_with
 from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION, Cell
 from trifact.study.kind import Kind, statistics_of
-from trifact.study.parts import Measure
+from trifact.study.parts import Measure, Sampler
 from trifact.study.plan import Plan
 from trifact.study.registry import Registry
 from trifact.study.selection import select_checks
@@ -58,8 +58,28 @@ class Design:
     time_limit: float | None
 
     @cached_property
-    def checks(self) -> list[Check]:
+    def sampler(self) -> Measure | None:
+        return self.measures[0] if isinstance(self.measures[0], Sampler) else None
+
+    @cached_property
+    def reported(self) -> list[Check]:
+        """The spec's checks."""
         return select_checks(self.kind, self.check_ids)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """The spec's checks, as the stored rows are judged."""
+        return list(map(self.as_stored, self.reported))
+
+    def as_stored(self, check: Check) -> Check:
+        """A sampler's run violates its check when it has found a violation."""
+        if not self.sampler:
+            return check
+        return Check(check.id, check.title, "", "estimate <= 0", vocabulary=self._stored_names)
+
+    @cached_property
+    def _stored_names(self) -> Vocabulary:
+        return Vocabulary(self.statistics, {}, {})
 
     @cached_property
     def fingerprint(self) -> str:
@@ -81,7 +101,9 @@ class Design:
         """Raises Conflict if this process cannot give the trials that are stored for the cell."""
         setting = self.kind.setting(cell)
         options = (option.name for option in self.kind.chosen(setting).values())
-        code = (self._code_of(name, installed) for name in dict.fromkeys([measure.name, *options]))
+        read = (name for name in self.versions if self.sampler and name in self.kind.measures)
+        names = dict.fromkeys([measure.name, *read, *options])
+        code = (self._code_of(name, installed) for name in names)
         return Job(cell, measure.name, self._time_limit(cell, measure), tuple(filter(None, code)))
 
     def draws(self, cell: Cell, installed: Installed) -> Job:
@@ -147,12 +169,12 @@ def _design(content: str) -> Design:
     registry = registry_with(plugins)
     kind, versions = registry.kind(name), stored["versions"]
     earlier = [
-        _as_it_was(kind.measures[measure], versions[measure], statistics)
+        _as_it_was(kind.measure(measure), versions[measure], statistics)
         for measure, statistics in stored["measures"].items()
-        if kind.measures[measure].version != versions[measure]
+        if kind.measure(measure).version != versions[measure]
     ]
     kind = registry.extended(*earlier).kind(name) if earlier else kind
-    measures = [kind.measures[measure] for measure in stored["measures"]]
+    measures = [kind.measure(measure) for measure in stored["measures"]]
     by_name = {plugin.name: plugin for plugin in plugins}
     return Design(registry, kind, measures, by_name, versions, engine, check_ids, time_limit)
 

@@ -1,0 +1,60 @@
+"""The sampler `splitting`: rare rates of the kind `bounds`. One independent run is one trial."""
+
+import math
+
+from trifact.checks.check import Check
+from trifact.inference.splitting_runs import SPLITTING, STATISTICS
+from trifact.kinds.bounds import BOUNDS
+from trifact.kinds.shared import LATENT
+from trifact.study.parameters import Setting
+from trifact.study.parts import Code, Cost, Sampler
+
+_FEWEST_DRAWS, _MOST_DRAWS = 100, 600
+_BYTES_FOR_DRAWS = 2**30
+_USUAL_MOVES = 50_000
+
+
+def _bytes_of_draw(setting: Setting) -> int:
+    k, size = setting["k"], 0
+    for rows, side in ("na", "mb"):
+        width = setting[f"s_{side}"]
+        if setting[f"support_{side}"] == "bernoulli":
+            width = min(k, width + 6 + round(6 * math.sqrt(width)))
+        size += 12 * setting[rows] * width
+    return int(size + 96 * k * k)
+
+
+def draw_limits(setting: Setting) -> tuple[int, int]:
+    """The fewest and the most draws that a run keeps at once."""
+    fitting = _BYTES_FOR_DRAWS // _bytes_of_draw(setting)
+    return _FEWEST_DRAWS, max(_FEWEST_DRAWS, min(fitting, _MOST_DRAWS))
+
+
+def _cost(setting: Setting) -> Cost:
+    size, seconds = BOUNDS.estimate(setting)
+    held = draw_limits(setting)[1] * _bytes_of_draw(setting)
+    return Cost(size + 3 * held, _USUAL_MOVES * seconds)  # a move can redraw every row
+
+
+def _objection(check: Check, setting: Setting) -> str:
+    read = set[str]().union(*(claim.statistics for claim in check.claims))
+    if read == {"rank_s"}:
+        return "every S has the same rank"
+    if read <= {statistic.name for statistic in LATENT}:
+        if "latent_seed" in setting:
+            return "it reads only S, which latent_seed fixes"
+        if setting.get("perturbation") == 0:
+            return "it reads only the lengths and angles of S, which is orthogonal"
+    return ""
+
+
+PARTS = (
+    Sampler(
+        SPLITTING,
+        (BOUNDS.name,),
+        STATISTICS,
+        Code(f"{__name__}.climb:measure_of"),
+        cost=_cost,
+        objection=_objection,
+    ),
+)

@@ -1,0 +1,109 @@
+"""Draws of the model that can be moved, copied and measured together."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from trifact.common.arrays import Floats, Integers
+from trifact.kinds.splitting.margins import Margins
+from trifact.kinds.splitting.row_copies import RowCopies
+from trifact.model.lanes import WIDTH
+from trifact.model.spectra import gram_spectra
+from trifact.model.trial import Draws, Trial
+
+_SPECTRAL = ("rank", "sigma_min", "sigma_max")
+_FROM_GRAMS = {f"{name}_{side}" for name in _SPECTRAL for side in "ab"}
+# Below this λ_min/λ_max, the rounding that row updates gather could decide a verdict.
+_TRUSTED = 1e-6
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`measures` are the functions that give the statistics which the margins read."""
+
+    draws: Draws
+    margins: Margins
+    measures: Mapping[str, Callable[..., dict[str, float]]]
+
+    @cached_property
+    def gram_sides(self) -> set[str]:
+        """The sides whose Gram matrices give every statistic, if they do."""
+        names = self.margins.names
+        return {name[-1] for name in names} if _FROM_GRAMS.issuperset(names) else set()
+
+    def statistics(self, trial: Callable[[], Trial], details: Any = None) -> dict[str, float]:
+        """Each measure gets a trial of its own, as it does in a plain experiment."""
+        found: dict[str, float] = {}
+        for measure in self.measures.values():
+            found |= measure(trial(), details)
+        return found
+
+
+class Population:
+    """The parts in `held` (of a, b and latent) are kept whole, so that they can be moved.
+
+    Whatever else a draw has, such as its sampled rows, comes from its index, as a trial's does.
+    """
+
+    def __init__(
+        self, problem: Problem, held: Collection[str], size: int, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.size, generator = problem, size, problem.draws.generator
+        self.indices = rng.integers(2**62, size=size)
+        self.sides = {
+            side: RowCopies(generator.streamed(0, side), size, rng, side in problem.gram_sides)
+            for side in "ab"
+            if side in held or side in problem.gram_sides
+        }
+        self.gaussians: list[Floats] = []
+        self.latents = np.empty(0)
+        if "latent" in held:
+            lengths = map(len, generator.latent_law.gaussians((0, 0)))
+            self.gaussians = [rng.standard_normal((size, length)) for length in lengths]
+            self.latents = self.latents_of(self.gaussians)
+        self.table = self.measured()
+        self.margins = problem.margins(self.table)
+
+    def latents_of(self, gaussians: list[Floats]) -> Floats:
+        return np.array(list(map(self.problem.draws.generator.latent_law.matrix, *gaussians)))
+
+    def trial(self, draw: int) -> Trial:
+        trial = self.problem.draws.draw(int(self.indices[draw]))
+        for side, rows in self.sides.items():
+            setattr(trial, side, rows.of(draw))
+        if self.gaussians:
+            trial.latent = self.latents[draw].copy()
+        return trial
+
+    def measured(self) -> Floats:
+        """The table of the statistics that the margins read."""
+        names = self.problem.margins.names
+        table, pending = np.empty((self.size, len(names))), np.ones(self.size, dtype=bool)
+        if self.problem.gram_sides:
+            pending[:], found = False, dict[str, Floats]()
+            for side in self.problem.gram_sides:
+                grams = self.sides[side].grams
+                chunks = (grams[first : first + WIDTH] for first in range(0, self.size, WIDTH))
+                rank, least, greatest = np.concatenate(list(map(gram_spectra, chunks))).T
+                pending |= (rank < grams.shape[1]) | (least < _TRUSTED * greatest)
+                columns = rank, np.sqrt(least), np.sqrt(greatest)
+                found |= {f"{n}_{side}": own for n, own in zip(_SPECTRAL, columns, strict=True)}
+            table = np.column_stack([found[name] for name in names])
+        for draw in np.flatnonzero(pending).tolist():
+            statistics = self.problem.statistics(partial(self.trial, draw))
+            table[draw] = [statistics[name] for name in names]
+        return table
+
+    def copy(self, sources: Integers, targets: Integers) -> None:
+        small = [self.indices, self.table, self.margins.T, self.latents, *self.gaussians]
+        for array in filter(len, small + [rows.grams for rows in self.sides.values()]):
+            array[targets] = array[sources]
+        for rows in self.sides.values():
+            for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
+                rows.columns[target], rows.values[target] = (
+                    rows.columns[source],
+                    rows.values[source],
+                )

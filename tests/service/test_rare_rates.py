@@ -1,0 +1,74 @@
+"""`sampler: splitting` through the real API and store."""
+
+import numpy as np
+import pytest
+
+from tests.support.bench import bench_on
+from tests.support.exact_rates import least_count_rate
+
+SETTING = {"n": 120, "m": 20, "k": 4, "s": 1, "amp_max": 1}
+LOWER, UPPER = "lemma9.lower.a", "lemma9.upper.a"
+SPEC = {
+    "sampler": "splitting",
+    "trials": 6,
+    "parameters": SETTING | {"delta": [0.4, 0.7]},
+    "checks": [LOWER, UPPER],
+}
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with bench_on(f"sqlite:///{tmp_path_factory.mktemp('rare')}/rare.db") as bench:
+        yield bench
+
+
+@pytest.fixture(scope="module")
+def rare(shared):
+    return shared.run(SPEC)
+
+
+def test_each_check_and_delta_has_one_row_and_runs_of_its_own(rare):
+    rows = list(rare.records("violation-rates"))
+    assert [(r["cell"], r["check"], r["parameters"]["delta"]) for r in rows] == [
+        (0, LOWER, 0.4),
+        (1, UPPER, 0.4),
+        (2, LOWER, 0.7),
+        (3, UPPER, 0.7),
+    ]
+    assert {(r["interval"], r["outcome"], r["trials"]) for r in rows} == {
+        ("splitting", "estimated", 6)
+    }
+    for row in rows[::2]:
+        exact = least_count_rate(120, 4, row["parameters"]["delta"])
+        assert row["rate"] == pytest.approx(exact, rel=0.5)
+        assert row["ci_low"] < row["rate"] < row["ci_high"]
+
+
+def test_a_smaller_delta_is_answered_and_anything_else_needs_a_run(rare):
+    between, beyond = rare.records("violation-rates", check=LOWER, delta=[0.6, 0.8])
+    assert between["cell"] == 2
+    assert between["rate"] == pytest.approx(least_count_rate(120, 4, 0.6), rel=0.5)
+    (other,) = rare.records("violation-rates", check="lemma15.a", delta=0.4)
+    for row in (beyond, other):
+        assert (row["rate"], row["ci_high"], row["outcome"]) == (None, None, "needs_run")
+        assert "new run" in row["note"]
+
+
+def test_a_rare_violation_is_listed_replayed_and_downloaded(rare, tmp_path):
+    listed = rare.trials(violated=LOWER, delta=0.7)
+    assert list(listed["cell"]) == [2] * 6
+    assert {tuple(ids) for ids in listed["violated"]} == {(LOWER,)}
+    assert rare.save_trial(2, 3, tmp_path / "t.npz") == "matches"
+    saved = np.load(tmp_path / "t.npz")
+    least = np.linalg.svd(saved["A"], compute_uv=False)[-1]
+    assert least == pytest.approx(listed["observed"][3])
+    assert least == pytest.approx(saved["sigma_min_a"])
+    assert least**2 < 0.3 * 120 / 4
+    assert ((saved["A"] != 0).sum(axis=1) == 1).all()
+
+
+def test_runs_are_reused_and_extended(shared, rare):
+    before = shared.trials_run
+    spec = SPEC | {"trials": 7, "checks": [LOWER], "parameters": SETTING | {"delta": 0.4}}
+    assert list(shared.run(spec).violation_rates()["trials"]) == [7]
+    assert shared.trials_run == before + 1
