@@ -71,7 +71,7 @@ def factorise(
     # U Σ = A D and V Σ = B E give R = A (D Σ⁻¹ Eᵀ) Bᵀ.
     S = codings[0].dictionary / svd.values @ codings[1].dictionary.T
     A, B = codings.pop(0).coefficients, codings.pop().coefficients
-    error = probed_error(R, energy, A @ S, B, probes=2) if noiseless else np.inf
+    error = probed_error(R, energy, A @ S, B, probes=1) if noiseless else np.inf
     if error > ROUNDING:
         error = relative_error(R, energy, A @ S, B)
 

@@ -46,11 +46,12 @@ class Candidate:
 
     def prune(self) -> None:
         """Clear the rounding that fills the spare slots of rows sparser than was asked."""
-        sizes = np.abs(self.X) * np.sqrt(row_energies(self.D))
+        sizes = np.abs(self.X, dtype=np.float32)
+        sizes *= np.sqrt(row_energies(self.D)).astype(np.float32)
         floors = np.maximum(
             max(ROUNDING, 30 * self.misfit), 30 * ROUNDING * np.sqrt(row_energies(sizes))
         )
-        self.X[...] *= sizes > floors[:, None]
+        self.X[...] *= sizes > floors.astype(np.float32)[:, None]
 
     def beats(self, other: "Candidate") -> bool:
         """Of two exact fits the sparser is better, and otherwise the closer."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Flags, Floats
 
@@ -34,12 +34,16 @@ def generic_vectors(count: int, length: int) -> Floats:
 
 
 def grams_without(M: Floats, gram: Floats, used: Flags) -> Iterator[Floats]:
-    """For each column of `used`, the Gram matrix of the rows of M that it leaves out."""
+    """For each column of `used`, the lower half of the Gram matrix of the rows that it omits."""
     mostly_out = 2 * np.count_nonzero(used) < used.size
     for chosen in (used if mostly_out else ~used).T.copy():
-        rows = M.compress(chosen, axis=0)
-        G = rows.T @ rows
-        yield np.subtract(gram, G, out=G) if mostly_out else G
+        rows = M.compress(chosen, axis=0).T
+        if not rows.size:
+            yield np.array(gram * mostly_out, order="F")
+        elif mostly_out:
+            yield blas.dsyrk(-1.0, rows, 1.0, gram.T, lower=True)
+        else:
+            yield blas.dsyrk(1.0, rows, lower=True)
 
 
 def solve_gram(gram: Floats, right: Floats) -> Floats:

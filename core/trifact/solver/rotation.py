@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
 from trifact.common.arrays import Singles
 
@@ -22,10 +23,11 @@ def random_rotation(Z: Singles, rng: np.random.Generator) -> Singles:
 def maximise_kurtosis(Z: Singles, W: Singles) -> tuple[Singles, int]:
     """Fixed-point ascent of Σ (Z W)⁴, and the steps taken. Quick where rows are very sparse."""
 
+    U, cubes = np.empty_like(Z), np.empty_like(Z)
+
     def step(W: Singles) -> Singles:
-        U = Z @ W
-        cubes = U * U
-        cubes *= U
+        np.matmul(Z, W, out=U)
+        np.multiply(np.square(U, out=cubes), U, out=cubes)
         return Z.T @ cubes - 3 * len(Z) * W
 
     return _fixed_point(step, W, FIXED_POINT_STEPS, 0.02)
@@ -79,6 +81,7 @@ def _orthonormal(M: Singles) -> Singles:
     """Gram-Schmidt, longest column first: the directions most surely found move least."""
     order = np.argsort(-np.einsum("ij,ij->j", M, M), kind="stable")
     Q = np.empty_like(M)
-    sorted_columns, triangle = np.linalg.qr(M[:, order])
-    Q[:, order] = sorted_columns * np.copysign(1, triangle.diagonal())
+    packed, reflections = lapack.sgeqrf(M[:, order], overwrite_a=True)[:2]
+    signs = np.copysign(1, packed.diagonal())
+    Q[:, order] = lapack.sorgqr(packed, reflections, overwrite_a=True)[0] * signs
     return Q

@@ -96,7 +96,7 @@ class _Basis:
         used = self.X != 0
         pattern, k = used.astype(np.float32), len(self.D)
         full = pattern @ np.ones(k, np.float32) >= self.s
-        overlaps = pattern.T @ (pattern * self.copies[:, None].astype(np.float32))
+        overlaps = pattern.T @ (pattern * self.copies.astype(np.float32)[:, None])
         # A column that shares no row with another can neither cancel nor be cancelled.
         linked = np.count_nonzero(overlaps, axis=1) > 1
 
@@ -126,7 +126,7 @@ class _Basis:
         found = np.empty(k, dtype=bool)
         for j, G in enumerate(grams_without(self.X, self.X.T @ self.X, used)):
             G[j, j] = n
-            factor, failed = lapack.dpotrf(G.T, lower=True, clean=False, overwrite_a=True)
+            factor, failed = lapack.dpotrf(G, lower=True, clean=False, overwrite_a=True)
             found[j] = not failed and factor.diagonal().min() ** 2 > 1e-8 * n
         return found
 

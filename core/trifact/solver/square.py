@@ -6,7 +6,7 @@ from scipy.linalg import blas, lapack
 from trifact.common.arrays import Flags, Floats
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.linear import ROUNDING, grams_without, unit_rows
-from trifact.solver.zeros import clear_of_zeros, largest_in_rows, log_size, rows_are_full
+from trifact.solver.zeros import clear_of_zeros, largest_in_rows, log_size, rows_are_full, some_rows
 
 MAX_PASSES = 30
 # Entries below this share of their column's size start as zeros, so that no small mixture lasts.
@@ -19,15 +19,14 @@ def polish(Z: Floats, rough: Floats, s: int, trace: Trace) -> Candidate:
     With the supports right, one pass is exact. Passes end when they stop paying.
     """
     gram = Z.T @ Z
-    U = Z @ rough
-    rough_size = np.abs(U).sum()
-    best, W, U = _fill_rows(Z, gram, rough, U, s, trace)
+    best, W = _fill_rows(Z, gram, rough, s, trace)
     if best is None or not best.exact:
         # Where rows are far from sparse, null vectors drift together and the rotation is better.
         plain = _cut(Z, rough, s)
         best = best if best is not None and best.misfit < plain.misfit else plain
     # With few zeros asked of a row, passes can meet them and move away from the atoms.
-    strayed = np.abs(U).sum() > rough_size
+    U = some_rows(Z) @ W
+    strayed = np.abs(U).sum() > np.abs(some_rows(Z) @ rough).sum()
     if not strayed and rows_are_full(U, s):
         return best
 
@@ -46,20 +45,22 @@ def refitted(Z: Floats, fit: Candidate) -> Candidate:
 
 
 def _fill_rows(
-    Z: Floats, gram: Floats, W: Floats, U: Floats, s: int, trace: Trace
-) -> tuple[Candidate | None, Floats, Floats]:
-    """Passes that keep the s largest entries of each row: the best fit, its W and its U = Z W."""
-    best: tuple[Candidate | None, Floats, Floats] = None, W, U
+    Z: Floats, gram: Floats, W: Floats, s: int, trace: Trace
+) -> tuple[Candidate | None, Floats]:
+    """Passes that keep the s largest entries of each row: the best fit, and its W."""
+    best: tuple[Candidate | None, Floats] = None, W
     misfit = np.inf
     for _ in range(MAX_PASSES if s < len(W) else 0):
-        kept = largest_in_rows(U, s)
+        X = Z @ W
+        kept = largest_in_rows(X, s)
         W = _null_vectors(Z, gram, kept, W)
-        U = Z @ W
-        if (found := _fit(Z, W, U * kept)) is None:
+        np.matmul(Z, W, out=X)
+        X *= kept
+        if (found := _fit(Z, W, X)) is None:
             break
         trace.record(found.X, found.D)
         if found.misfit < misfit:
-            best = found, W, U
+            best = found, W
         if not ROUNDING <= found.misfit <= 0.9 * misfit:
             break
         misfit = found.misfit
@@ -110,17 +111,17 @@ def _null_vectors(Z: Floats, gram: Floats, kept: Flags, W: Floats) -> Floats:
     """For each atom, the direction that is most nearly zero on the rows that do not use it.
 
     With G the Gram matrix of those rows, one step of inverse iteration gives G⁻¹ w. Adding
-    w wᵀ to G keeps that direction and makes the system well conditioned.
+    n w wᵀ to G keeps that direction and makes the system well conditioned.
     """
     n, k = Z.shape
     # The small ridge leaves alone what these rows do not determine.
     ridge = 1e-13 * n
     directions = W.T.copy()
     for w, G in zip(directions, grams_without(Z, gram, kept), strict=True):
-        pull = G @ w
-        system = blas.dsyr(n, w, a=G.T, lower=True, overwrite_a=True)
-        G.ravel()[:: k + 1] += ridge
-        _, step, failed = lapack.dposv(system, pull, lower=True, overwrite_a=True)
+        pull = blas.dsymv(1.0, G, w, lower=True)
+        G = blas.dsyr(n, w, a=G, lower=True, overwrite_a=True)
+        G.T.ravel()[:: k + 1] += ridge
+        _, step, failed = lapack.dposv(G, pull, lower=True, overwrite_a=True)
         if not failed:
             w -= step
     return unit_rows(directions).T

@@ -11,19 +11,23 @@ EDGE = 2.5
 
 def largest_in_rows(U: Floats, s: int) -> Flags:
     """The s largest magnitudes of each row."""
-    magnitudes = np.abs(U)
     if s >= U.shape[1]:
-        return magnitudes > 0
+        return U != 0
     # Single precision sorts twice as fast, and what it cannot tell apart is as good as a tie.
-    singles = magnitudes.astype(np.float32)
+    singles = np.abs(U, dtype=np.float32)
     return singles > np.sort(singles, axis=1)[:, -s - 1, None]
+
+
+def some_rows(M: Floats) -> Floats:
+    """Enough rows, evenly spaced, to judge a mean by."""
+    return M[:: len(M) // 200 + 1]
 
 
 def rows_are_full(U: Floats, s: int) -> bool:
     """Whether most rows drop sharply after their s largest entries."""
     if s >= U.shape[1]:
         return False
-    ordered = np.sort(np.abs(U[:: len(U) // 200 + 1]), axis=1)
+    ordered = np.sort(np.abs(some_rows(U)), axis=1)
     return bool(np.mean(ordered[:, -s] > 2 * ordered[:, -s - 1] + 1e-9) > 0.75)
 
 
