@@ -6,11 +6,9 @@ true atoms one by one and stays with them, since their maxima are deeper.
 """
 
 import numpy as np
-from numba import njit
 
 from trifact.common.arrays import Singles
-from trifact.solver.rotation import random_rotation
-from trifact.solver.scores import REACH, Score
+from trifact.solver.scores import Score, apply_score
 
 # Found by search at k = 50. Curvature grows as √k, so they are scaled to other sizes.
 STEP = 0.15
@@ -24,14 +22,14 @@ ROWS_AN_ATOM = 40
 class Langevin:
     """Noisy ascent, with momentum, of Σ G(Z W) over the rotations W, where G' is the score."""
 
-    def __init__(self, Z: Singles, score: Score, rng: np.random.Generator) -> None:
+    def __init__(self, Z: Singles, W: Singles, score: Score, rng: np.random.Generator) -> None:
         n, k = Z.shape
         self._Z, self._terms, self._rng = Z, score.terms, rng
         self._step = STEP * (50 / k) ** 0.25
         self._temperature = score.temperature * (50 / k) ** 0.5
         # In these units the chance part of each entry of the gradient has variance one.
         self._pull = self._step**2 * min(n, ROWS_AN_ATOM * k) ** 0.5 / n
-        self._W, self._velocity = random_rotation(Z, rng), np.zeros((k, k), np.float32)
+        self._W, self._velocity = W, np.zeros((k, k), np.float32)
 
     def wander(self, steps: int, warmth: float) -> None:
         """Walk on at `warmth` times the score's temperature."""
@@ -49,7 +47,7 @@ class Langevin:
         U = np.empty(self._Z.shape, np.float32)
         for _ in range(steps):
             np.matmul(self._Z, W, out=U)
-            _apply_score(U.ravel(), self._terms)
+            apply_score(U.ravel(), self._terms)
             force = W.T @ (self._Z.T @ U) * pull + kick * self._rng.random(V.shape, np.float32)
             V = momentum * V + force - force.T
             square = V @ V
@@ -60,15 +58,3 @@ class Langevin:
             W = W + W @ (V + 0.5 * brake**2 * square)
             W = W @ (1.5 * identity - 0.5 * (W.T @ W))
         return W, V
-
-
-@njit(cache=True, fastmath=True, nogil=True)
-def _apply_score(values: Singles, terms: Singles) -> None:
-    """Replace each value by the score's polynomial of it."""
-    c0, c1, c2, c3, c4, c5, c6, c7 = terms
-    reach = np.float32(REACH)
-    for i in range(len(values)):
-        u = min(max(values[i], -reach), reach)
-        q = u * u
-        high = c4 + q * (c5 + q * (c6 + q * c7))
-        values[i] = u * (c0 + q * (c1 + q * (c2 + q * (c3 + q * high))))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numba import njit
 
 from trifact.common.arrays import Floats, Singles
 from trifact.solver.linear import ROUNDING, unit_rows
@@ -11,6 +12,7 @@ from trifact.solver.linear import ROUNDING, unit_rows
 # Found by search at k = 50.
 TEMPERATURE_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47], [0.06, 0.054, 0.048, 0.033])
 SIGNAL_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47, 0.55], [0.3, 0.4, 0.49, 0.56, 0.62])
+KURTOSIS_TURNS = 0.375
 # Scores are constant beyond this many deviations.
 REACH = 3.2
 _GRID = np.linspace(-5, 5, 201)
@@ -22,24 +24,46 @@ class Score:
 
     A polynomial is ten times quicker than the hyperbolic functions that it is fitted to. It is
     scaled so that g(Gaussian) deviates by one from its linear part, which no rotation feels.
+    `density` is the share of nonzeros that it supposes, if it supposes one.
     """
 
     terms: Singles
     temperature: float
+    density: float | None = None
 
     @classmethod
-    def three_levels(cls, density: float) -> "Score":
+    def three_levels(cls, density: float, signal: float | None = None) -> "Score":
         """E[x | u] for x in {0, ±density^-½} and u = √signal·x + √(1 - signal)·Gaussian."""
-        signal = float(np.interp(density, *SIGNAL_BY_DENSITY))
+        signal = signal or float(np.interp(density, *SIGNAL_BY_DENSITY))
         slope = np.sqrt(signal / density) / (1 - signal)
         odds = (1 - density) / density * np.exp(signal / density / (1 - signal) / 2)
         estimate = np.sinh(slope * _GRID) / (np.cosh(slope * _GRID) + max(odds, 1))
-        return cls(_polynomial(estimate), float(np.interp(density, *TEMPERATURE_BY_DENSITY)))
+        temperature = float(np.interp(density, *TEMPERATURE_BY_DENSITY))
+        return cls(_polynomial(estimate), temperature, density)
+
+    @classmethod
+    def for_hunting(cls, density: float) -> "Score":
+        """Where the kurtosis has turned negative, a single walker gains by overstating that."""
+        if density < KURTOSIS_TURNS:
+            return cls.three_levels(density)
+        return cls.three_levels(density + 0.028, 0.59)
 
     @classmethod
     def peaked(cls) -> "Score":
         """The slope of a smooth -|u|, for very sparse rows and for values that crowd round zero."""
         return cls(_polynomial(-np.tanh(1.5 * _GRID)), 0.05)
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def apply_score(values: Singles, terms: Singles) -> None:
+    """Replace each value by the score's polynomial of it."""
+    c0, c1, c2, c3, c4, c5, c6, c7 = terms
+    reach = np.float32(REACH)
+    for i in range(len(values)):
+        u = min(max(values[i], -reach), reach)
+        q = u * u
+        high = c4 + q * (c5 + q * (c6 + q * c7))
+        values[i] = u * (c0 + q * (c1 + q * (c2 + q * (c3 + q * high))))
 
 
 def _energy_spread(Z: Singles) -> float:

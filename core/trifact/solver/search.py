@@ -1,59 +1,40 @@
 """Which starts to try for one side, in what order, and when to stop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import count, cycle
+from itertools import cycle
 
 import numpy as np
 from scipy.linalg import qr
 
-from trifact.common.arrays import Floats, Singles
+from trifact.common.arrays import Floats
 from trifact.solver.alternation import alternate
 from trifact.solver.coding import Candidate, Trace
-from trifact.solver.cone import narrowest_cones
 from trifact.solver.gibbs import sample_atoms
 from trifact.solver.linear import unit_rows
-from trifact.solver.rotation import (
-    find_simplex,
-    looks_one_signed,
-    maximise_kurtosis,
-    random_rotation,
-)
-from trifact.solver.scores import Score, choose_score, kurtosis_at_least
+from trifact.solver.portfolio import Portfolio
 from trifact.solver.sparsest import sparsest
-from trifact.solver.square import polish
-from trifact.solver.subsets import MAX_ATOMS, sparsest_directions
-from trifact.solver.walk import FIRST_ROUND, Walk
+from trifact.solver.walk import FIRST_ROUND
 
-Ascent = Callable[[Singles, Singles], tuple[Singles, int]]
-
-# Up to this share of nonzeros, the kurtosis leads straight to the atoms.
-VERY_SPARSE = 0.17
-# So it does from this kurtosis on, whatever s allows.
-VERY_PEAKED = 13
-FEW_ATOMS = 8
 SAMPLING_SWEEPS = 300
-# A walk pauses for other starts after this many steps, and then after three times as many.
-FIRST_STINT = 400
-# Scores for rows that are sparser than s allows get a few short walks of their own.
-DENSITIES_GUESSED = (0.27, 0.6)
-GUESSING_ROUNDS, LONGEST_GUESS = 2, 800
 # The further starts that are made after an exact fit which has rivals.
 MAX_DOUBTS = 10
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The iterations after which each search gives up."""
+    """The iterations after which each search gives up. A hunt counts from its last new atom."""
 
     langevin: int
     overcomplete: int
+    hunting: int = 0
 
     @classmethod
     def of(cls, iterations: int) -> "Budget":
-        """Both searches then take about as long."""
-        return cls(langevin=iterations, overcomplete=max(iterations // 4, 1))
+        """Walks and the search of an overcomplete side then take about as long."""
+        return cls(
+            langevin=iterations, overcomplete=max(iterations // 4, 1), hunting=8 * iterations
+        )
 
 
 THOROUGH = Budget.of(6000)
@@ -84,9 +65,9 @@ class Search:
             self.trace.record(Z, np.eye(d))
             return Candidate(Z, np.eye(d), 0.0, unique=d == 1)
         if d <= self.s or (d == self.k and not floored):
-            return self._square(Z, self.budget.langevin)
+            return self._square(Z)
         # k may be more than the data need, and weak directions need not be noise.
-        quick = self._square(Z, min(self.budget.langevin, FIRST_ROUND))
+        quick = self._square(Z, quick=True)
         if quick.exact:
             return quick
         signal = Z[:, :rank] if floored else Z
@@ -94,7 +75,7 @@ class Search:
         noise = np.sqrt(np.mean((scales[-1] / scales[:rank]) ** 2))
         if d < self.k or found.misfit < 1.5 * noise:
             return found
-        return self._square(Z, self.budget.langevin)
+        return self._square(Z)
 
     def _overcomplete_starts(self, Z: Floats) -> Iterator[Candidate]:
         """Where alternation ends from atoms that are rows of Z and from sampled ones, in turns."""
@@ -111,73 +92,19 @@ class Search:
             if trace.iterations >= deadline:
                 return
 
-    def _square(self, Z: Floats, steps: int) -> Candidate:
-        best = self._confirmed(Z, self._starts(Z, steps))
+    def _square(self, Z: Floats, quick: bool = False) -> Candidate:
+        steps, hunting = self.budget.langevin, self.budget.hunting
+        if quick:
+            steps, hunting = min(steps, FIRST_ROUND), 0
+        best = self._confirmed(
+            Z, Portfolio(Z, self.s, steps, hunting, self.rng, self.trace).starts()
+        )
         if self.s >= Z.shape[1] and not best.unique:
             # Any rows can be the atoms, which gives each column d - 1 zeros.
             D = Z[qr(Z.T, mode="r", pivoting=True)[1][: Z.shape[1]]]
             rows = sparsest(Z, Candidate(Z @ np.linalg.inv(D), D, 0.0), self.s, self.copies)
             return rows if rows.beats(best) else best
         return best
-
-    def _starts(self, Z: Floats, budget: int) -> Iterator[Candidate]:
-        """Where independent random starts end, the cheapest first."""
-        d, trace = Z.shape[1], self.trace
-        singles, deadline = Z.astype(np.float32), trace.iterations + budget
-        if budget == 0:
-            yield self._climb(Z, singles, maximise_kurtosis)
-            return
-        if d <= MAX_ATOMS and (W := sparsest_directions(Z, self.s, self.rng)) is not None:
-            yield polish(Z, W, self.s, trace)
-        ascents: list[Ascent] = [maximise_kurtosis]
-        one_signed = looks_one_signed(singles)
-        if one_signed and self.s < d:
-            ascents.append(partial(find_simplex, s=self.s))
-        sparse = self.s <= VERY_SPARSE * d or kurtosis_at_least(singles) > VERY_PEAKED
-        for turn in range(2):
-            for ascent in ascents if sparse else ascents[1:]:
-                yield self._climb(Z, singles, ascent)
-            if one_signed and turn == 0:
-                yield from self._cones(Z, singles)
-
-        walk, guessed = None, 0
-        for stint in (FIRST_STINT * 3**turn for turn in count()):
-            if trace.iterations >= deadline:
-                return
-            if walk is None or walk.ended:
-                walk = Walk(Z, singles, choose_score(singles, self.s), self.s, self.rng, trace)
-            yield walk.advance(min(stint, deadline - trace.iterations))
-            if walk.found_at is not None:
-                deadline = max(deadline, walk.found_at + budget)
-            # The walk's score supposes that all atoms are used alike, and these do not.
-            for ascent in ascents:
-                yield self._climb(Z, singles, ascent)
-            if one_signed:
-                yield from self._cones(Z, singles)
-            # It also supposes that rows use all the atoms that they may.
-            if guessed < GUESSING_ROUNDS and trace.iterations < deadline:
-                guessed += 1
-                lower = [Score.three_levels(x) for x in DENSITIES_GUESSED if x < 0.8 * self.s / d]
-                for score in (Score.peaked(), *lower) if lower else ():
-                    guess = Walk(Z, singles, score, self.s, self.rng, trace)
-                    yield guess.advance(min(stint, LONGEST_GUESS, deadline - trace.iterations))
-            # With few rows the scores may all peak in the wrong place, but few atoms can be hit on.
-            if self.s < d <= FEW_ATOMS:
-                rows = unit_rows(Z[self.rng.choice(len(Z), d, replace=False)])
-                yield alternate(Z, rows, self.s, 20, self.rng, trace)
-
-    def _climb(self, Z: Floats, singles: Singles, ascent: Ascent) -> Candidate:
-        W, steps = ascent(singles, random_rotation(singles, self.rng))
-        self.trace.iterations += steps
-        return self._polish(Z, W)
-
-    def _cones(self, Z: Floats, singles: Singles) -> Iterator[Candidate]:
-        for W, steps in narrowest_cones(singles, random_rotation(singles, self.rng)):
-            self.trace.iterations += steps
-            yield self._polish(Z, W)
-
-    def _polish(self, Z: Floats, W: Floats | Singles) -> Candidate:
-        return polish(Z, unit_rows(W.T.astype(np.float64)).T, self.s, self.trace)
 
     def _confirmed(self, Z: Floats, starts: Iterator[Candidate]) -> Candidate:
         """The first exact fit without a rival, or else the best, once it is found again."""

@@ -7,6 +7,7 @@ import numpy as np
 from trifact.common.arrays import Floats, Singles
 from trifact.solver.coding import Candidate, Trace
 from trifact.solver.langevin import Langevin
+from trifact.solver.rotation import random_rotation
 from trifact.solver.scores import Score
 from trifact.solver.square import polish
 
@@ -18,7 +19,7 @@ WARMTHS = (1.0, 1.0, 0.85, 1.0, 1.15)
 
 
 class Walk:
-    """`ended` says that it is exact or at rest, and `found_at` when it last gained an atom."""
+    """A walk that can pause. `ended` says that it is exact, or has come to rest."""
 
     def __init__(
         self,
@@ -28,13 +29,14 @@ class Walk:
         s: int,
         rng: np.random.Generator,
         trace: Trace,
+        start: Singles | None = None,
     ) -> None:
         self._Z, self._s, self._trace = Z, s, trace
-        self._langevin, self._warmths = Langevin(singles, score, rng), cycle(WARMTHS)
+        start = random_rotation(singles, rng) if start is None else start
+        self._langevin, self._warmths = Langevin(singles, start, score, rng), cycle(WARMTHS)
         self._spent = 0
         self._last: Candidate | None = None
         self.ended = False
-        self.found_at: int | None = None
 
     def advance(self, steps: int) -> Candidate:
         """Where the walk ends, or else its best fit, within about `steps` more iterations."""

@@ -73,7 +73,7 @@ def test_under_noise_the_atoms_are_nearly_those_of_the_true_coefficients(noise, 
 def test_a_walk_that_is_far_too_hot_stays_a_rotation():
     rng = np.random.default_rng(0)
     Z = (haar(rng, 500, 40) * 500**0.5).astype(np.float32)
-    walk = Langevin(Z, Score.peaked(), rng)
+    walk = Langevin(Z, np.eye(40, dtype=np.float32), Score.peaked(), rng)
     walk.wander(200, warmth=1000)
     W = walk.summit(10)
     np.testing.assert_allclose(W.T @ W, np.eye(40), atol=1e-3)
