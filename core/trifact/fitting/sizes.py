@@ -6,10 +6,9 @@ from trifact.common.arrays import Floats, Integers
 from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import PARALLEL, learn_side
-from trifact.solver.coding import Candidate
 from trifact.solver.linear import Matrix, row_energies
 from trifact.solver.search import Budget
-from trifact.solver.sparsest import sparsest
+from trifact.solver.sparsest import without_limit
 from trifact.solver.svd import CompactSVD, oversampled_svd
 
 RANKS_TRIED = (64, 256)
@@ -99,14 +98,15 @@ def _sparsity(
             return None
         coding = learn_side(vectors, values, atoms, s, rng, GUESS_BUDGET, not rounding)
         X, D = coding.coefficients, coding.dictionary / values
-        if np.abs(vectors - X @ D).max() >= tolerance:
-            return None
-        if not given:
-            # A guess that is too low can be met, by making the other rows denser.
-            fit = Candidate.of(vectors * n**0.5, X * n**0.5, D)
-            fit = sparsest(vectors * n**0.5, fit, atoms, np.ones(n))
-            X, D = fit.X / n**0.5, fit.D
+        fits = np.abs(vectors - X @ D).max() < tolerance
         used = (np.abs(X) * np.sqrt(row_energies(D)) > tolerance).sum(axis=1)
+        if not given and atoms == rank and not (fits and used.min() == used.max()):
+            # A guess that is too low comes near the atoms too, or is met by denser factors.
+            free = without_limit(live * len(live) ** 0.5, D)
+            if free.unique:
+                return np.count_nonzero(free.X, axis=1)
+        if not fits:
+            return None
         return used[used > 0]
 
     for atoms, s in tries:

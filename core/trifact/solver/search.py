@@ -17,6 +17,7 @@ from trifact.solver.sparsest import sparsest
 from trifact.solver.walk import FIRST_ROUND
 
 SAMPLING_SWEEPS = 300
+MOST_SLOTS_ADDED = 6
 # The further starts that are made after an exact fit which has rivals.
 MAX_DOUBTS = 10
 
@@ -90,7 +91,19 @@ class Search:
                 D = unit_rows(Z[self.rng.choice(len(Z), k, replace=False)])
             yield alternate(Z, D, s, deadline - trace.iterations, self.rng, trace)
             if trace.iterations >= deadline:
-                return
+                break
+        # Slots that rows do not need soak up the errors of wrong atoms, so add them one by one.
+        if s > 2 and self.budget.langevin > 0:
+            D, steps = (
+                unit_rows(Z[self.rng.choice(len(Z), k, replace=False)]),
+                self.budget.overcomplete // 30 + 1,
+            )
+            for slots in (2, *range(2, min(s, MOST_SLOTS_ADDED)), s):
+                found = alternate(Z, D, slots, steps, self.rng, trace)
+                if found.exact:
+                    break
+                D = found.D
+            yield found
 
     def _square(self, Z: Floats, quick: bool = False) -> Candidate:
         steps, hunting = self.budget.langevin, self.budget.hunting
@@ -134,7 +147,7 @@ class Search:
         if not fit.exact or fit.unique:
             return fit.exact
         full = np.count_nonzero(fit.X) == self.s * len(fit.X)
-        return len(fit.D) > fit.D.shape[1] or (full and fit.unique is None)
+        return fit.unique is None and (full or len(fit.D) > fit.D.shape[1])
 
 
 def _rank_under_noise(scales: Floats) -> int:

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from trifact.common.arrays import Flags, Floats, Integers
-from trifact.solver.coding import Candidate
-from trifact.solver.linear import grams_without, row_energies
-from trifact.solver.square import refitted
+from trifact.solver.coding import Candidate, Trace
+from trifact.solver.linear import grams_without, row_energies, unit_rows
+from trifact.solver.square import polish, refitted
 
 # A fit whose columns keep turning out arbitrary is left after this many of them in a row.
 MAX_TIES = 8
@@ -41,6 +41,13 @@ def sparsest(Z: Floats, fit: Candidate, s: int, copies: Floats) -> Candidate:
         found.prune()
     # Exchanges between nearly dependent columns can lose the digits that made the fit exact.
     return replace(found, unique=unique) if found.misfit < 10 * basis.tolerance else fit
+
+
+def without_limit(Z: Floats, D: Floats) -> Candidate:
+    """The sparsest fit of Z near the square dictionary D, with no limit on any row."""
+    d = len(D)
+    W = unit_rows(np.linalg.pinv(D).T.astype(np.float64)).T
+    return sparsest(Z, polish(Z, W, d, Trace(d, np.ones(d), None)), d, np.ones(len(Z)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,9 @@ class _Basis:
         """The columns that quick tests do not clear, each with those that it mostly holds."""
         used = self.X != 0
         pattern, k = used.astype(np.float32), len(self.D)
-        full = pattern @ np.ones(k, np.float32) >= self.s
+        counts = pattern @ np.ones(k, np.float32)
+        # Mixed atoms would give some rows more nonzeros than others.
+        full, even = counts >= self.s, counts.min() == counts.max()
         overlaps = pattern.T @ (pattern * self.copies.astype(np.float32)[:, None])
         # A column that shares no row with another can neither cancel nor be cancelled.
         linked = np.count_nonzero(overlaps, axis=1) > 1
@@ -107,9 +116,9 @@ class _Basis:
             among_full = pattern[full].T @ pattern[full]
             pairs &= among_full == among_full.diagonal()
         suspect = pairs.any(axis=1) | ~_has_zeros_to_spare(pattern, linked)
-        if not full.all() or suspect.any():
+        if not even or suspect.any():
             self._normalise()
-        if not full.all():
+        if not even:
             suspect |= ~self._determined(used)
         for j in np.flatnonzero(suspect & linked):
             yield int(j), np.flatnonzero(pairs[j])

@@ -10,7 +10,7 @@ from trifact.common.arrays import Floats
 from trifact.solver.linear import row_energies
 
 MAX_ATOMS = 10
-MAX_SETS = 200
+FEW_SETS, MAX_SETS = 24, 200
 ROWS_COUNTED = 300
 
 
@@ -20,7 +20,9 @@ def sparsest_directions(Z: Floats, s: int, rng: np.random.Generator) -> Floats |
     zeros = max(1 - s / k, 0.2)
     # The chance that just one of k rows uses a given atom. About half of such sets are singular.
     lucky = k * zeros ** (k - 1) * (1 - zeros)
-    sets = Z[rng.integers(n, size=(min(int(20 / lucky), MAX_SETS), k))]
+    # Where s leaves no hope, a few sets still find rows that are much sparser than it allows.
+    count = min(int(20 / lucky), MAX_SETS) if lucky * MAX_SETS > 4 else FEW_SETS
+    sets = Z[rng.integers(n, size=(count, k))]
     sets = sets[np.abs(np.linalg.det(sets)) > 1e-6]
     if not len(sets):
         return None

@@ -24,10 +24,13 @@ def some_rows(M: Floats) -> Floats:
 
 
 def rows_are_full(U: Floats, s: int) -> bool:
-    """Whether most rows drop sharply after their s largest entries."""
+    """Whether most rows drop sharply after their s largest entries, or all end sooner, alike."""
+    counts = np.count_nonzero(np.abs(U) > ROUNDING, axis=1)
+    if counts.min() == counts.max() < s:
+        return True
     if s >= U.shape[1]:
         return False
-    ordered = np.sort(np.abs(some_rows(U)), axis=1)
+    ordered = np.sort(np.abs(U), axis=1)
     return bool(np.mean(ordered[:, -s] > 2 * ordered[:, -s - 1] + 1e-9) > 0.75)
 
 

@@ -135,3 +135,10 @@ def test_spare_components_are_not_unique_and_other_doubts_stay_open():
     assert fit(plant(0, 120, 90, 6, 2), noise=0.01).unique is None
     low_rank = fit(plant(0, 300, 300, 10, 2, rank=8))
     assert (low_rank.exact, low_rank.unique) == (True, None)
+
+
+def test_a_sparsity_above_the_truth_gives_the_truth_at_low_rank():
+    planted = plant(0, 250, 250, 10, 2, rank=8)
+    factors = fit(planted, 3)
+    assert recovered(factors.A, planted.A)
+    assert recovered(factors.B, planted.B)
