@@ -34,7 +34,8 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     sparsity : int, pair of int or "auto", default=1
         The most nonzeros in a row of A and in a row of B. "auto" is as for `n_components`.
     max_iter : int, default=6000
-        The steps after which the search for a side of a low-rank matrix gives up.
+        The steps after which the search for a side of a low-rank matrix gives up. Where atoms
+        are hunted one by one, that goes on until eight times as many bring no new atom.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the search.
     verbose : bool, default=False

@@ -91,6 +91,8 @@ def _sparsity(
     if directions <= k and len(live) >= 2 * directions:
         return 1
 
+    doubtful: list[int] = []
+
     def counts(atoms: int, s: int) -> Integers | None:
         """The nonzeros of each row in an exact fit, if one is found that says anything."""
         # Any rows can serve as atoms, and any atom can be turned to give rank - 1 rows a zero.
@@ -107,9 +109,13 @@ def _sparsity(
                 return np.count_nonzero(free.X, axis=1)
         if not fits:
             return None
+        if not given and atoms == rank and coding.unique is False:
+            # A guess that is too high can be met without the atoms. A closer one may do better.
+            doubtful.append(int(used.max()))
+            return None
         return used[used > 0]
 
     for atoms, s in tries:
         if (used := counts(atoms, s)) is not None:
             return int(used.max())
-    return None
+    return min(doubtful, default=None)

@@ -19,7 +19,7 @@ from trifact.solver.rotation import (
 )
 from trifact.solver.scores import Score, choose_score, kurtosis_at_least
 from trifact.solver.square import polish
-from trifact.solver.subsets import MAX_ATOMS, sparsest_directions
+from trifact.solver.subsets import MAX_ATOMS, MAX_SETS, sets_needed, sparsest_directions
 from trifact.solver.walk import Walk
 
 Ascent = Callable[[Singles, Singles], tuple[Singles, int]]
@@ -32,7 +32,7 @@ FEW_ATOMS = 8
 # A walk pauses for other starts after this many steps, and then after three times as many.
 FIRST_STINT = 400
 # Scores for rows that are sparser than s allows get a few short walks of their own.
-DENSITIES_GUESSED = (0.27, 0.6)
+DENSITIES_GUESSED = (0.27, 0.6, 0.42)
 GUESSING_TURNS, LONGEST_GUESS = (0, 2), 800
 # Between these densities the coefficients look nearly Gaussian, and atoms are hunted singly.
 HUNTED = (0.25, 0.56)
@@ -57,8 +57,7 @@ class Portfolio:
         if self._budget == 0:
             yield self._climb(maximise_kurtosis)
             return
-        if d <= MAX_ATOMS and (W := sparsest_directions(Z, s, self._rng)) is not None:
-            yield self._polish(W)
+        yield from self._subsets(sets_needed(d, s))
         ascents: list[Ascent] = [maximise_kurtosis]
         one_signed = looks_one_signed(self._singles)
         if one_signed and s < d:
@@ -77,6 +76,7 @@ class Portfolio:
             if walk is None or walk.ended:
                 walk = self._walk(score)
             yield walk.advance(min(stint, self._left))
+            yield from self._subsets(3 * MAX_SETS)
             yield from self._for_steps(hunts, 2 * stint)
             # The walk's score supposes that all atoms are used alike, and these do not.
             yield from map(self._climb, ascents)
@@ -95,6 +95,11 @@ class Portfolio:
     def _left(self) -> int:
         return self._deadline - self._trace.iterations
 
+    def _subsets(self, sets: int) -> Iterator[Candidate]:
+        few = self._Z.shape[1] <= MAX_ATOMS
+        if few and (W := sparsest_directions(self._Z, sets, self._rng)) is not None:
+            yield self._polish(W)
+
     def _guesses(self, steps: int) -> Iterator[Candidate]:
         """Walks for rows that use fewer atoms than they may."""
         most = 0.8 * self._s / self._Z.shape[1]
@@ -107,7 +112,7 @@ class Portfolio:
         """One item for each round of hunting: a fit if most atoms are known, or else None."""
         assert score.density is not None
         hunt, record, idle, tried = None, 0, 0, 0
-        while idle < self._patience:
+        while idle + ROUND <= self._patience:
             if hunt is None:
                 hunt, tried = Hunt(self._singles, score.density, self._rng), 0
             hunt.round()

@@ -19,7 +19,8 @@ from trifact.solver.walk import FIRST_ROUND
 SAMPLING_SWEEPS = 300
 MOST_SLOTS_ADDED = 6
 # The further starts that are made after an exact fit which has rivals.
-MAX_DOUBTS = 10
+MAX_DOUBTS = 16
+UNLIMITED_ROWS_WORK = 2500 * 50**2
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,9 @@ class Search:
         steps, hunting = self.budget.langevin, self.budget.hunting
         if quick:
             steps, hunting = min(steps, FIRST_ROUND), 0
+        if self.s >= Z.shape[1]:
+            # Every fit is exact, so the wait for a sparse one is short, also where steps are dear.
+            steps, hunting = min(steps, UNLIMITED_ROWS_WORK // max(Z.shape[1], 50) ** 2 + 1), 0
         best = self._confirmed(
             Z, Portfolio(Z, self.s, steps, hunting, self.rng, self.trace).starts()
         )

@@ -14,19 +14,22 @@ FEW_SETS, MAX_SETS = 24, 200
 ROWS_COUNTED = 300
 
 
-def sparsest_directions(Z: Floats, s: int, rng: np.random.Generator) -> Floats | None:
-    """The k independent directions with most zeros that sets of rows give, if k stand out."""
-    n, k = Z.shape
+def sets_needed(k: int, s: int) -> int:
+    """Enough to meet every atom. Where s leaves no hope, a few in case rows are much sparser."""
     zeros = max(1 - s / k, 0.2)
     # The chance that just one of k rows uses a given atom. About half of such sets are singular.
     lucky = k * zeros ** (k - 1) * (1 - zeros)
-    # Where s leaves no hope, a few sets still find rows that are much sparser than it allows.
-    count = min(int(20 / lucky), MAX_SETS) if lucky * MAX_SETS > 4 else FEW_SETS
-    sets = Z[rng.integers(n, size=(count, k))]
-    sets = sets[np.abs(np.linalg.det(sets)) > 1e-6]
-    if not len(sets):
+    return min(int(20 / lucky), MAX_SETS) if lucky * MAX_SETS > 4 else FEW_SETS
+
+
+def sparsest_directions(Z: Floats, sets: int, rng: np.random.Generator) -> Floats | None:
+    """The k independent directions with most zeros that sets of rows give, if k stand out."""
+    n, k = Z.shape
+    bases = Z[rng.integers(n, size=(sets, k))]
+    bases = bases[np.abs(np.linalg.det(bases)) > 1e-6]
+    if not len(bases):
         return None
-    directions = np.linalg.inv(sets).transpose(0, 2, 1).reshape(-1, k)
+    directions = np.linalg.inv(bases).transpose(0, 2, 1).reshape(-1, k)
     directions /= np.sqrt(row_energies(directions))[:, None]
     counts = (np.abs(directions @ Z[:: -(-n // ROWS_COUNTED)].T) < 1e-7).sum(axis=1)
 

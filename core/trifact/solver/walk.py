@@ -49,10 +49,16 @@ class Walk:
             trace.iterations += max(length, 0) + SUMMIT_STEPS
             W = self._langevin.summit(SUMMIT_STEPS).astype(np.float64)
             found = polish(self._Z, W, self._s, trace)
-            self.ended = found.exact or (self._last is not None and found.agrees_with(self._last))
+            at_rest = self._last is not None and found.agrees_with(self._last)
+            self.ended = at_rest or (found.exact and _has_all_atoms(found))
             self._last = found
-            if self.ended or best is None or found.misfit < best.misfit:
+            if self.ended or best is None or found.beats(best):
                 best = found
             if self.ended or trace.iterations - start >= steps:
                 self._spent += trace.iterations - start
                 return best
+
+
+def _has_all_atoms(fit: Candidate) -> bool:
+    """Any column can have k - 1 zeros, and with a loose s that can be enough for an exact fit."""
+    return bool(np.count_nonzero(np.abs(fit.X) < 1e-6, axis=0).min() >= len(fit.D))

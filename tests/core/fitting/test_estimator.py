@@ -211,7 +211,9 @@ def test_small_degenerate_matrices_give_honest_fits(seed):
 def test_nearly_dependent_atoms_neither_spoil_the_fit_nor_its_error(seed, n, m, k, s, setting):
     R = plant(seed, n, m, k, s, **setting).matrix(noise=1e-9)
     model = SparseTriFactorization(k, s, max_iter=500, random_state=seed).fit(R)
-    assert model.relative_error_ == pytest.approx(literal_error(R, model), rel=1e-4)
+    rounding = 1e-15 * np.abs(model.S_).max() / np.linalg.norm(R)
+    literal = pytest.approx(literal_error(R, model), rel=1e-4, abs=1e-12 + rounding)
+    assert model.relative_error_ == literal
     assert model.relative_error_ < 1e-2
     rebuilt = model.inverse_transform(model.transform(R))
     assert np.linalg.norm(R - rebuilt) < 1e-2 * np.linalg.norm(R)

@@ -34,7 +34,17 @@ def test_bernoulli_supports_are_recovered(mean, law):
 
 @pytest.mark.parametrize(
     ("k", "true", "given"),
-    [(20, 2, 3), (20, 2, 10), (20, 2, 19), (20, 2, 20), (20, 5, 14), (20, 12, 17), (5, 2, 5)],
+    [
+        (20, 2, 3),
+        (20, 2, 10),
+        (20, 2, 19),
+        (20, 2, 20),
+        (20, 5, 14),
+        (20, 12, 17),
+        (20, 8, 18),
+        (10, 4, 9),
+        (5, 2, 5),
+    ],
 )
 def test_a_sparsity_above_the_truth_gives_the_truth(k, true, given):
     planted = plant(0, 600, 500, k, true)
@@ -138,7 +148,7 @@ def test_spare_components_are_not_unique_and_other_doubts_stay_open():
 
 
 def test_a_sparsity_above_the_truth_gives_the_truth_at_low_rank():
-    planted = plant(0, 250, 250, 10, 2, rank=8)
-    factors = fit(planted, 3)
+    planted = plant(0, 300, 300, 15, 2, rank=12)
+    factors = factorise(planted.matrix(), 15, (4, 4), np.random.default_rng(1))
     assert recovered(factors.A, planted.A)
     assert recovered(factors.B, planted.B)
