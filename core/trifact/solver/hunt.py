@@ -72,10 +72,11 @@ class Hunt:
 
     def _keep(self, directions: Singles) -> None:
         """Take these directions out of the space, once each, after a climb to their summits."""
-        Z, W, new = self._Z, directions.astype(np.float64), []
+        Z, W = self._Z, directions.astype(np.float64)
         for _ in range(SHARPENING_STEPS):
             phases = self._frequency * (W @ Z.T)
             W = unit_rows(np.sin(phases) @ Z - self._frequency * np.cos(phases).sum(1)[:, None] * W)
+        new: list[Floats] = []
         for w in W:
             if all(abs(w @ other) < 0.3 for other in new) and len(new) < Z.shape[1] - 1:
                 new.append(w)

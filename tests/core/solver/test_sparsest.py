@@ -8,14 +8,13 @@ from tests.core.solver.planted import Planted, haar, plant, recovered, sparse_ro
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
 from trifact.solver.coding import Candidate
-from trifact.solver.search import Budget
 from trifact.solver.sparsest import sparsest
 
 
 def fit(planted, s=None, k=None, noise=0.0):
     sparsity = (s, s) if s else planted.sparsity
     R, rng = planted.matrix(noise), np.random.default_rng(1)
-    return factorise(R, k or len(planted.S), sparsity, rng, budget=Budget.of(1000))
+    return factorise(R, k or len(planted.S), sparsity, rng)
 
 
 def assert_recovered(factors, planted):
