@@ -107,14 +107,14 @@ def test_the_smallest_delta_of_a_check_that_holds_only_in_a_window():
 
 def test_tightness_finds_the_ratios_and_the_closest_trial():
     scope = scope_of(l_s=np.array([3, 1.5, np.nan, 8]))
-    lower = tightness(select_one("bounds", "l_s >= 1"), scope)
+    lower = tightness(select_one("bounds", "l_s >= 1"), [(0, scope)])
     assert (lower["direction"], lower["ratio"]["median"]) == ("at_least", 3)
     assert lower["closest"] == {"index": 1, "observed": 1.5, "bound": 1}
-    both = tightness(select_one("bounds", "1 <= l_s <= 10"), scope)
+    both = tightness(select_one("bounds", "1 <= l_s <= 10"), [(0, scope)])
     assert (both["direction"], both["ratio"]["max"], both["closest"]["index"]) == ("both", 0.8, 3)
 
 
 def test_tightness_keeps_infinite_ratios_and_has_none_against_a_negative_bound():
-    scope = scope_of(l_s=np.array([0.0, 0, 2]))
+    scope = [(0, scope_of(l_s=np.array([0.0, 0, 2])))]
     assert tightness(select_one("bounds", "1 <= l_s <= 10"), scope)["ratio"]["median"] == np.inf
     assert tightness(select_one("bounds", "l_s >= -1"), scope)["ratio"]["median"] is None

@@ -15,6 +15,7 @@ from pydantic import (
 from trifact.inference.splitting_runs import Outcome
 from trifact.study.spec import Label, TrialCount
 from trifact_service.common import formatting
+from trifact_service.common.errand import errand
 
 Item = TypeVar("Item")
 Interval = Literal["clopper-pearson", "confidence-sequence", "splitting"]
@@ -25,6 +26,9 @@ Parameters = dict[str, Any]
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next_page_token: str | None = None
+    note: str | None = Field(
+        default_factory=lambda: errand().note, description="What a reader of these items must know"
+    )
 
 
 class Problem(BaseModel):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from trifact_service.common.problems import Conflict, NotFound, ServiceError
 class Connection:
     client: Client
     is_local: bool = False
+
+    def __post_init__(self) -> None:
+        self.client.transport.on_note = cache(lambda note: print(note, file=sys.stderr))
 
     def experiment(self, id: str) -> Experiment:
         if id != "last":

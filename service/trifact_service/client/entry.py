@@ -33,6 +33,8 @@ class Client:
         The server's token. By default, TRIFACT_TOKEN.
     patience : float, default=30
         The seconds for which a silent server is tried again.
+    timeout : float
+        The seconds to wait for one answer: by default TRIFACT_TIMEOUT, or else 600.
 
     Examples
     --------
@@ -42,9 +44,15 @@ class Client:
     """
 
     def __init__(
-        self, url: str = DEFAULT_URL, token: str | None = None, *, patience: float = 30
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        *,
+        patience: float = 30,
+        timeout: float | None = None,
     ) -> None:
-        self.transport = Transport(url, token or os.environ.get("TRIFACT_TOKEN"), patience)
+        timeout = timeout or float(os.environ.get("TRIFACT_TIMEOUT", 600))
+        self.transport = Transport(url, token or os.environ.get("TRIFACT_TOKEN"), patience, timeout)
         self._opened = ExitStack()
         self._before_submitting: Callable[[bytes], None] = lambda _: None
 

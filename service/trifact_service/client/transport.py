@@ -1,6 +1,7 @@
 """HTTP for the client: typed errors, and retries that outlast a server's restart."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,14 +9,17 @@ from urllib.parse import urlsplit
 
 from trifact_service.common.addresses import is_loopback
 from trifact_service.common.problems import BY_STATUS, ServiceError, Unavailable
+from trifact_service.common.records import NOTE
 
-_PASSING = (502, 503, 504)
+_PASSING = (502, 503)
+_PROXY_GAVE_UP = 504
+_SLOW = "A query of many trials is quicker with fewer checks or cells"
 
 
 class Transport:
     """Every request of the API is safe to repeat, since a submission carries an idempotency key."""
 
-    def __init__(self, url: str, token: str | None, patience: float) -> None:
+    def __init__(self, url: str, token: str | None, patience: float, timeout: float) -> None:
         import httpx2  # not at the top, so that `trifact --help` stays quick
 
         parts = urlsplit(url if "://" in url else f"http://{url}")
@@ -25,11 +29,12 @@ class Transport:
             raise ValueError("the token must be printable ASCII, with no space at either end")
         self.url, self.patience = parts.geturl().rstrip("/"), patience
         self.while_waiting: Callable[[], None] = lambda: None  # raises if waiting is in vain
-        self._lost = httpx2.TransportError
+        self.on_note: Callable[[str], None] = lambda note: warnings.warn(note, stacklevel=2)
+        self._lost, self._late, self._timeout = httpx2.TransportError, httpx2.ReadTimeout, timeout
         self._http = httpx2.Client(
             base_url=self.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=httpx2.Timeout(600, connect=5),
+            timeout=httpx2.Timeout(timeout, connect=5),
             trust_env=not is_loopback(parts.hostname),  # a proxy must not see local traffic
             verify=parts.scheme == "https",  # loading certificates is slow, and http needs none
         )
@@ -44,8 +49,14 @@ class Transport:
             try:
                 response = self._http.send(request, stream=stream)
                 if response.is_success:
+                    self._heed(response.headers.get(NOTE))
                     return response
                 response.read()
+            except self._late:
+                raise ServiceError(
+                    f"{self.url} took the request, and had not answered after {self._timeout:g} s. "
+                    f"{_SLOW}; TRIFACT_TIMEOUT, in seconds, allows longer"
+                ) from None
             except self._lost:
                 problem: ServiceError = self._unreachable()
             else:
@@ -64,7 +75,14 @@ class Transport:
         response = self.request(method, path, **options)
         if "json" not in response.headers.get("content-type", ""):
             raise self._problem(response)
-        return response.json()
+        body = response.json()
+        if "items" in body and NOTE not in response.headers:
+            self._heed(body.get("note"))
+        return body
+
+    def _heed(self, note: str | None) -> None:
+        if note:
+            self.on_note(note)
 
     def items(self, path: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """Every item of a list, page after page."""
@@ -99,6 +117,8 @@ class Transport:
         )
 
     def _problem(self, response: Any) -> ServiceError:
+        if response.status_code == _PROXY_GAVE_UP:
+            return ServiceError(f"a proxy at {self.url} gave up waiting for the answer. {_SLOW}")
         if response.headers.get("content-type") != "application/problem+json":
             kind = Unavailable if response.status_code in _PASSING else ServiceError
             return kind(

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 ARROW = "application/vnd.apache.arrow.stream"
+NOTE = "Trifact-Note"  # the header that has what a page's `note` has, for any kind of answer
 
 
 def plain(value: Any) -> Any:

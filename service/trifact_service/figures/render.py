@@ -3,11 +3,13 @@
 import io
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import matplotlib
 
 from trifact.common.errors import InputError, unknown
+from trifact_service.common.errand import errand
 from trifact_service.figures import (
     FigureOptions,
     rate_plots,
@@ -39,6 +41,8 @@ def render(name: str, view: View, options: FigureOptions, format: str, width: fl
                 raise InputError("name", f"{name} is a figure of the kind {other.name}")
         raise InputError("name", unknown("figure", name, figures))
     drawing, file = figures[name](view, options), io.BytesIO()
+    errand().take_turn()
+    drawing = replace(drawing, notes=[*drawing.notes, errand().note or ""])
     with _DRAWING, matplotlib.rc_context(STYLE):
         figure = compose(drawing, width)
         metadata = {"Date": None} if format == "svg" else {}

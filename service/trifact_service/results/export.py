@@ -14,6 +14,7 @@ from trifact.common.arrays import Floats
 from trifact.inference.tally import COUNTS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
+from trifact_service.common.errand import errand
 from trifact_service.common.records import column_name
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes, rows_for
@@ -117,6 +118,7 @@ def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterato
         for member in members:
             seen = prefixes[member.position].seen
             for start in range(0, seen, _ROWS_PER_CHUNK):
+                errand().take_turn()
                 place = member.cell_id, start, min(start + _ROWS_PER_CHUNK, seen)
                 with view.archive.database.reading() as connection:
                     read.append((member, [read_block(connection, m, *place) for m in measures]))

@@ -23,10 +23,11 @@ from trifact.inference.tally import (
     tally,
 )
 from trifact.study.plan import Point
+from trifact_service.common.errand import errand
 from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import Unavailable
 from trifact_service.results.rare_rates import rare_rows
-from trifact_service.results.view import TRIALS_PER_READ, Member, Target, View
+from trifact_service.results.view import Member, Target, View
 from trifact_service.store.counters import decode_counts, keep_rebuilt
 from trifact_service.store.schema import ACTIVE
 
@@ -35,6 +36,7 @@ Item = TypeVar("Item")
 
 CURVE_DELTAS = [0.001, 0.002, 0.005, *(step / 100 for step in (*range(1, 50), *range(50, 100, 5)))]
 _TARGETS_PER_PASS = 1000
+_VERDICTS_PER_TURN = 2**21
 
 
 def count(
@@ -102,12 +104,13 @@ def _count_from_trials(
     for member, (seen, points) in wanted.items():
         numbers = [member.numbers(point) for _, point in points]
         for _, columns in view.blocks(member, seen, names):
-            groups += [(values, columns) for values in numbers]
-            places += [at for at, _ in points]
-            size += length(columns)
-            if size >= TRIALS_PER_READ:
-                np.add.at(counts, places, tally(checks, groups))
-                groups, places, size = [], [], 0
+            for (at, _), values in zip(points, numbers, strict=True):
+                groups.append((values, columns))
+                places.append(at)
+                if (size := size + length(columns) * len(checks)) >= _VERDICTS_PER_TURN:
+                    errand().take_turn()
+                    np.add.at(counts, places, tally(checks, groups))
+                    groups, places, size = [], [], 0
     if groups:
         np.add.at(counts, places, tally(checks, groups))
 
@@ -129,6 +132,8 @@ def rows_for(view: View, targets: Sequence[Target], checks: Sequence[Check]) -> 
 def in_passes(targets: Iterable[Item], size: int = _TARGETS_PER_PASS) -> Iterator[list[Item]]:
     remaining = iter(targets)
     while some := list(islice(remaining, size)):
+        if len(some) == size:
+            errand().take_turn()
         yield some
 
 

@@ -1,7 +1,6 @@
 """Rebuild a stored trial, and confirm that it gives the stored statistics."""
 
 import io
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from trifact.study.trial_block import differing, side_by_side
-from trifact_service.common.problems import Conflict, NotFound, TooLarge, Unavailable
+from trifact_service.common.errand import errand
+from trifact_service.common.problems import Conflict, NotFound, TooLarge
 from trifact_service.common.records import column_name
 from trifact_service.results.view import Member, View
 from trifact_service.store.rows import read_listed
@@ -18,18 +18,14 @@ from trifact_worker.local import WorkerFailed
 
 MAX_REPLAY_BYTES = 4 * 2**30
 _NOT_IN_NPZ = ("file", "allow_pickle")  # the arguments of numpy.savez
-_ADMITTED = threading.BoundedSemaphore(8)  # each one that waits holds a thread of the server
 
 
 def _in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: int) -> Any:
-    if not _ADMITTED.acquire(blocking=False):
-        raise Unavailable("too many replays are waiting; try again shortly")
+    errand().step_aside()
     try:
-        return view.archive.worker.call(task, job, index)
+        return view.archive.worker.call(task, job, index, meanwhile=errand().raise_if_abandoned)
     except WorkerFailed as error:
         raise Conflict(f"trial {index} could not be replayed: {error}") from None
-    finally:
-        _ADMITTED.release()
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from trifact.common.errors import InputError, unknown
-from trifact.inference.moments import summarise
-from trifact_service.results.view import Member, View
+from trifact.inference.moments import Spool
+from trifact_service.common.errand import errand
+from trifact_service.results.view import TRIALS_PER_READ, Member, View
 from trifact_service.store.rows import read_seconds
 
-_VALUES_IN_MEMORY = 2**24
+_SPOOLS_AT_ONCE = 16
 
 
 def statistic_names(view: View, wanted: Sequence[str] | None) -> list[str]:
@@ -23,11 +24,13 @@ def summaries(view: View, members: Sequence[Member], names: Sequence[str]) -> li
     prefixes, rows = view.prefixes(members), []
     for member in members:
         seen, found = prefixes[member.position].seen, dict[str, Any]()
-        step = max(1, _VALUES_IN_MEMORY // max(seen, 1))  # quantiles need whole columns
+        step = len(names) if seen <= TRIALS_PER_READ else _SPOOLS_AT_ONCE
         for first in range(0, len(names), step):
-            some = names[first : first + step]
-            columns = view.whole_columns(member, seen, some)
-            found |= {name: summarise(columns.pop(name)) for name in some}
+            spools = {name: Spool() for name in names[first : first + step]}
+            for _, columns in view.blocks(member, seen, spools):
+                for name, spool in spools.items():
+                    spool.add(columns[name])
+            found |= {name: spool.summary() for name, spool in spools.items()}
         rows.append(
             {
                 "cell": member.position,
@@ -41,14 +44,15 @@ def summaries(view: View, members: Sequence[Member], names: Sequence[str]) -> li
 
 def timings(view: View, members: Sequence[Member]) -> list[dict[str, Any]]:
     """The CPU seconds of each cell's trials. Those stored by the first release have none."""
-    prefixes = view.prefixes(members)
-    with view.archive.database.reading() as connection:
-        return [
-            {"cell": member.position, "parameters": member.labels}
-            | {
-                "cpu_seconds": summarise(
-                    read_seconds(connection, member.cell_id, prefixes[member.position].seen)
-                )
-            }
-            for member in members
-        ]
+    prefixes, rows = view.prefixes(members), []
+    for member in members:
+        seen, spool = prefixes[member.position].seen, Spool()
+        for start in range(0, seen, TRIALS_PER_READ):
+            errand().take_turn()
+            with view.archive.database.reading() as connection:
+                stop = min(start + TRIALS_PER_READ, seen)
+                spool.add(read_seconds(connection, member.cell_id, start, stop))
+        rows.append(
+            {"cell": member.position, "parameters": member.labels, "cpu_seconds": spool.summary()}
+        )
+    return rows

@@ -1,6 +1,6 @@
 """Tightness rows: observed against bound, the largest C that the data allow, and the promise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ from trifact.inference import promises
 from trifact.inference.closeness import tightness
 from trifact.inference.promises import Evidence, constant_at, printed_failure, rate_limits
 from trifact_service.results.rates import Row, in_passes, label, rows_for
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.view import Target, View
 
+_LATENTS_AVERAGED = 2**17  # where a printed probability depends on S
 _NO_PROBABILITY: Row = dict.fromkeys(("c_max", "c_needed", "c_max_overall", "probability"))
 _NO_PROBABILITY |= {"promise": "unknown"}
 
@@ -32,18 +33,32 @@ def tightness_rows(
     """With `constant`, promises are judged at that C and not at the largest that is allowed."""
     survey = _survey(view, [check for check in checks if check.failure], constant)
     rates, rows = iter(rows_for(view, targets, checks)), []
+    prefixes = view.prefixes(member for member, _ in targets)
     for member, point in targets:
         for check, rate in zip(checks, rates, strict=False):
-            names = check.statistics | promises.failure_statistics(check)
-            columns = view.whole_columns(member, rate["trials"], names)
-            scope = check.scope(member.numbers(point), columns)
+            seen = min(prefixes[member.position].seen, rate["trials"])
             row = label(member, point, check) | {"trials": rate["trials"], "rate": rate["rate"]}
-            row |= tightness(check, scope) | _NO_PROBABILITY
+            row |= tightness(check, _scopes(view, (member, point), check, seen)) | _NO_PROBABILITY
             if check.failure and rate["conditions_met"]:
-                evidence = _evidence(view, member, check, scope, rate, survey)
+                evidence = _evidence(view, (member, point), check, seen, rate, survey)
+                scope = _failure_scope(view, (member, point), check, seen)
                 row |= _probability(check, scope, rate, evidence, survey)
             rows.append(row | {"informative": row["promise"] in ("kept", "broken")})
     return rows
+
+
+def _scopes(view: View, target: Target, check: Check, seen: int) -> Iterator[tuple[int, Scope]]:
+    numbers = target[0].numbers(target[1])
+    for first, columns in view.blocks(target[0], seen, check.statistics):
+        yield first, check.scope(numbers, columns)
+
+
+def _failure_scope(view: View, target: Target, check: Check, seen: int) -> Scope:
+    member, point = target
+    names, size = promises.failure_statistics(check), min(seen, _LATENTS_AVERAGED)
+    return check.scope(
+        member.numbers(point), view.whole_columns(member, size, names) if names else {}
+    )
 
 
 def _limits(rate: Row, looks: int) -> tuple[float, float]:
@@ -54,17 +69,19 @@ def _limits(rate: Row, looks: int) -> tuple[float, float]:
 
 
 def _evidence(
-    view: View, member: Member, check: Check, scope: Scope, rate: Row, survey: _Survey
+    view: View, target: Target, check: Check, seen: int, rate: Row, survey: _Survey
 ) -> Evidence:
     low, high = _limits(rate, survey.looks)
     if not (check.rests_on and low) or survey.is_given:
         return Evidence(low, high, 0.0)
     narrowed = promises.given_source(check)
-    scope |= view.whole_columns(member, rate["trials"], narrowed.statistics - scope.keys())
-    beyond = np.count_nonzero(narrowed.verdicts(scope).violations_in_conditions)
-    return Evidence(
-        low, high, _limits(rate | {"violations_in_conditions": beyond}, survey.looks)[0]
+    beyond = sum(
+        np.count_nonzero(narrowed.verdicts(scope).violations_in_conditions)
+        for _, scope in _scopes(view, target, narrowed, seen)
     )
+    among_rows: Row = {"violations_in_conditions": beyond, "trials": seen, "errors": 0}
+    among_rows["interval"] = view.interval(seen)
+    return Evidence(low, high, _limits(among_rows, survey.looks)[0])
 
 
 def _probability(check: Check, scope: Scope, rate: Row, evidence: Evidence, survey: _Survey) -> Row:
@@ -115,17 +132,17 @@ def _least_constants(view: View, checks: Sequence[Check], looks: int) -> dict[st
     lows: dict[tuple[int, int, str], float] = {}  # many cells share their counts
     for targets in in_passes(view.targets()):
         rates = iter(rows_for(view, targets, checks))
+        has_rows = any(map(promises.failure_statistics, checks))
+        prefixes = view.prefixes(member for member, _ in targets if has_rows)
         for member, point in targets:
-            numbers = member.numbers(point)
+            seen = prefixes[member.position].seen if has_rows else 0
             for check, rate in zip(checks, rates, strict=False):
                 counts = rate["violations_in_conditions"], rate["trials"], rate["interval"]
                 if not counts[0]:
                     continue
                 if counts not in lows:
                     lows[counts] = _limits(rate, looks)[0]
-                scope, low = check.scope(numbers, {}), lows[counts]
-                if names := promises.failure_statistics(check):
-                    scope |= view.whole_columns(member, rate["trials"], names)
+                scope, low = _failure_scope(view, (member, point), check, seen), lows[counts]
                 if check.id in least and printed_failure(check, scope, least[check.id]) >= low:
                     continue
                 if (constant := constant_at(check, scope, low)) is not None:

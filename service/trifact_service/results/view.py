@@ -23,6 +23,7 @@ from trifact.study.cells import Cell
 from trifact.study.kind import Kind
 from trifact.study.plan import MAX_POINTS_PER_CELL, Point
 from trifact.study.selection import select_checks, select_one
+from trifact_service.common.errand import errand
 from trifact_service.common.problems import NotFound
 from trifact_service.results.columns import ColumnReader
 from trifact_service.store import requests
@@ -272,6 +273,7 @@ class View:
         self.require_measured(names, "check")
         measures = [own for own in self.design.measures if not names.isdisjoint(own.statistics)]
         for first in range(start - start % TRIALS_PER_READ, seen, TRIALS_PER_READ):
+            errand().take_turn()
             stop, columns = min(first + TRIALS_PER_READ, seen), dict[str, Any]()
             for measure in measures:
                 columns |= self.archive.columns.read(measure, member.cell_id, first, stop, names)

@@ -11,6 +11,7 @@ from trifact.study.axes import axis_schema
 from trifact.study.spec import Spec
 from trifact_service.api import downloads, lifecycle, questions, reference, violations
 from trifact_service.api.access import Gate
+from trifact_service.api.errands import Errands
 from trifact_service.api.models import Problem
 from trifact_service.api.polling import RecentAnswers
 from trifact_service.api.refusals import PROBLEM, handle_errors
@@ -39,6 +40,7 @@ def create_app(archive: Archive, token: str | None = None) -> FastAPI:
         app.include_router(module.router)
     add_pages(app)
     handle_errors(app)
+    app.add_middleware(Errands)
     app.add_middleware(Gate, token=token)
 
     described_by_routes = app.openapi

@@ -4,6 +4,7 @@ import errno
 import os
 import secrets
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -80,6 +81,8 @@ def api_server(archive: Archive, token: str | None) -> "uvicorn.Server":
     from trifact_service.api.accounts import AccountMarkingProtocol
     from trifact_service.runtime.app import create_app
 
+    # A status call gives up the interpreter a hundred times, and must soon win it back.
+    sys.setswitchinterval(0.0005)
     app = create_app(archive, token)
     options: dict[str, Any] = {
         "log_config": None,

@@ -137,9 +137,9 @@ def read_listed(
     return TrialBlock(0, np.array([row[3:] for row in rows], dtype=float), errors)
 
 
-def read_seconds(connection: Connection, cell_id: int, stop: int) -> Floats:
-    """The CPU times that are known among the first `stop` trials."""
-    chosen = (timings.c.cell_id == cell_id, timings.c.trial < stop)
+def read_seconds(connection: Connection, cell_id: int, start: int, stop: int) -> Floats:
+    """The CPU times that are known among the trials start..stop-1."""
+    chosen = (timings.c.cell_id == cell_id, timings.c.trial.between(start, stop - 1))
     return np.fromiter(connection.scalars(select(timings.c.cpu_seconds).where(*chosen)), float)
 
 

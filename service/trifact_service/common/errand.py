@@ -1,0 +1,73 @@
+"""One request's work: it takes turns with other heavy work, and ends when its client has gone."""
+
+import threading
+import time
+from collections import deque
+from contextvars import ContextVar
+
+_TURN_SECONDS = 1
+_LIGHT_SECONDS = 0.05  # a question that is answered this soon never waits
+
+
+class Abandoned(Exception):
+    """Nobody is waiting for this answer any more."""
+
+
+class Turns:
+    """One at a time, in order. Threads share one interpreter, so more would only slow all else."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.line: deque[Errand] = deque()
+
+
+class Errand:
+    """`notes` are what a reader of its answer must know."""
+
+    def __init__(self, turns: Turns) -> None:
+        self._turns, self._is_abandoned, self._since = turns, False, 0.0
+        self._began: float | None = None
+        self.notes: dict[str, None] = {}
+
+    @property
+    def note(self) -> str | None:
+        return " ".join(self.notes) or None
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+        self.step_aside()
+
+    def raise_if_abandoned(self) -> None:
+        if self._is_abandoned:
+            raise Abandoned
+
+    def take_turn(self) -> None:
+        """Call before each piece of heavy work, holding no lock or connection."""
+        line, self._began = self._turns.line, self._began or time.monotonic()
+        if time.monotonic() - self._began < _LIGHT_SECONDS:
+            return
+        with self._turns.changed:
+            if line and line[0] is self:
+                if len(line) == 1 or time.monotonic() - self._since < _TURN_SECONDS:
+                    return
+                self.step_aside()
+            self.raise_if_abandoned()
+            line.append(self)
+            self._turns.changed.wait_for(lambda: self._is_abandoned or line[0] is self)
+            self.raise_if_abandoned()
+            self._since = time.monotonic()
+
+    def step_aside(self) -> None:
+        """Give up the turn, while waiting for something else."""
+        with self._turns.changed:
+            if self in self._turns.line:
+                self._turns.line.remove(self)
+                self._turns.changed.notify_all()
+
+
+CURRENT: ContextVar[Errand] = ContextVar("errand")
+
+
+def errand() -> Errand:
+    """That of the request being served. Outside one, an errand that waits for nobody."""
+    return CURRENT.get(None) or Errand(Turns())
