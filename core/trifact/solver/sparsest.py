@@ -17,6 +17,7 @@ from trifact.solver.coding import Candidate, Trace
 from trifact.solver.linear import grams_without, row_energies, unit_rows
 from trifact.solver.square import polish, refitted
 
+MAX_DESCENTS = 4
 # A fit whose columns keep turning out arbitrary is left after this many of them in a row.
 MAX_TIES = 8
 # A column that is free in more directions than it has zeros says nothing about the atoms.
@@ -31,16 +32,20 @@ def sparsest(Z: Floats, fit: Candidate, s: int, copies: Floats) -> Candidate:
     Row i counts `copies[i]` times, and never comes to hold more than s nonzeros.
     """
     fit.prune()
-    basis = _Basis(fit.X, fit.D, s, copies, max(1e-10, 30 * fit.misfit))
-    unique, changed = basis.descend()
-    if not changed:
-        return replace(fit, unique=unique)
-    found = Candidate.of(Z, basis.X, basis.D)
-    if len(fit.D) == Z.shape[1]:
-        found = refitted(Z, found)
-        found.prune()
-    # Exchanges between nearly dependent columns can lose the digits that made the fit exact.
-    return replace(found, unique=unique) if found.misfit < 10 * basis.tolerance else fit
+    # Exchanges lose digits, which can hide further ones. So the verdict waits for a clean fit.
+    for _ in range(MAX_DESCENTS):
+        basis = _Basis(fit.X, fit.D, s, copies, max(1e-10, 30 * fit.misfit))
+        unique, changed = basis.descend()
+        if not changed:
+            return replace(fit, unique=unique)
+        found = Candidate.of(Z, basis.X, basis.D)
+        if len(fit.D) == Z.shape[1]:
+            found = refitted(Z, found)
+        if found.misfit > 10 * basis.tolerance:
+            break
+        fit = found
+        fit.prune()
+    return fit
 
 
 def without_limit(Z: Floats, D: Floats) -> Candidate:
