@@ -1,6 +1,6 @@
 """Expand a spec into its cells, or say why it cannot be run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -14,6 +14,7 @@ from trifact.study.kind import Kind
 from trifact.study.parts import Measure, Option, Sampler
 from trifact.study.registry import Registry
 from trifact.study.selection import select_checks, select_one
+from trifact.study.solving import default_trials, first_settings, searches_of
 from trifact.study.spec import Spec, Stop, parse_spec
 from trifact.study.sweep import Sweep
 
@@ -64,11 +65,16 @@ def plan_experiment(document: Any, registry: Registry) -> Plan:
     if stop:  # what decides the stop is always reported
         decider = select_one(kind, stop.check, "stop.check", others)
         checks += [decider] * all(check.id != decider.id for check in checks)
-    planned = _cells(spec, kind, sweep, checks)
-    if sampler:
-        if spec.checks is None:
-            raise InputError("checks", "must be named, since each needs runs of its own")
-        planned = aimed_cells(kind, sampler, planned, checks)
+    settings: Iterable[Point] = sweep
+    if solve := spec.solve:  # the plan holds the cells that its searches begin with
+        decider = select_one(kind, solve.check, "solve.check", others)
+        checks = list({c.id: c for c in [decider, *(checks if spec.checks else ())]}.values())
+        settings = first_settings(searches_of(spec, kind, sweep, decider))
+        if "trials" not in spec.model_fields_set:
+            spec = spec.model_copy(update={"trials": default_trials(solve)})
+    elif sampler and spec.checks is None:
+        raise InputError("checks", "must be named, since each needs runs of its own")
+    planned = cells_at(spec, kind, settings, checks)
     refuse_too_many_trials(len(planned), spec.trials)
     if stop:
         _report_at_stop(stop, kind, planned)
@@ -76,6 +82,7 @@ def plan_experiment(document: Any, registry: Registry) -> Plan:
     points = [point for cell in planned for point in cell.points]
     used = set().union(*points)
     swept = [name for axis in sweep.axes if len(axis) > 1 for name in axis[0] if name in used]
+    swept = [solve.name, *swept] if solve else swept
 
     def varies(name: str) -> bool:
         return name not in swept and len({point.get(name) for point in points} - {None}) > 1
@@ -103,11 +110,13 @@ def _with(values: dict[str, Any], **defaults: Any) -> dict[str, Any]:
     return values | {name: value for name, value in defaults.items() if name not in values}
 
 
-def _cells(spec: Spec, kind: Kind, sweep: Sweep, checks: list[Check]) -> list[PlannedCell]:
+def cells_at(
+    spec: Spec, kind: Kind, settings: Iterable[Point], checks: list[Check]
+) -> list[PlannedCell]:
     shows_delta = "delta" in kind.labels or any("delta" in check.names for check in checks)
     defaults = {"delta": kind.parameters["delta"].default} if shows_delta else {}
     cells: dict[str, PlannedCell] = {}
-    for given in sweep:
+    for given in settings:
         cell = kind.cell(spec.seed, given)
         points = cells.setdefault(cell.key, PlannedCell(cell, [])).points
         if (point := _with(_point(kind, cell, given), **defaults)) not in points:
@@ -115,6 +124,8 @@ def _cells(spec: Spec, kind: Kind, sweep: Sweep, checks: list[Check]) -> list[Pl
         if len(points) > MAX_POINTS_PER_CELL:
             reason = f"more than {MAX_POINTS_PER_CELL:,} settings of the evaluation parameters"
             raise InputError("parameters", f"{reason}; the curve against Δ needs no sweep")
+    if spec.sampler:
+        return aimed_cells(kind, kind.samplers[spec.sampler], list(cells.values()), checks)
     return list(cells.values())
 
 
@@ -180,6 +191,8 @@ def _with_defaults(spec: Spec, kind: Kind, planned: list[PlannedCell]) -> Spec:
     sides = {side for parameter in kind.declared for side in parameter.sets}
     for name, parameter in kind.parameters.items():
         if name in filled or name in sides or parameter.implied:
+            continue
+        if spec.solve and name == spec.solve.name:
             continue
         if parameter.sets:
             open_sides = set(parameter.sets) - filled.keys()

@@ -60,6 +60,19 @@ class Stop(BaseModel):
         return self
 
 
+class Solve(BaseModel):
+    """Find where a check's rate crosses a level, for each setting of the other parameters."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
+
+    name: str = Field(alias="for", description="A numeric parameter that the spec does not set")
+    between: list[Any] = Field(
+        min_length=2, max_length=2, description="Two numbers, or formulas over other parameters"
+    )
+    check: str = Field(description="One check id, or an inequality")
+    rate: _Share = Field(description="The level of the failure rate")
+
+
 class Spec(BaseModel):
     """An experiment, with the keys of a spec file as its arguments.
 
@@ -81,6 +94,8 @@ class Spec(BaseModel):
         Statistics to measure though no check reads them.
     stop : dict
         A stopping rule.
+    solve : dict
+        A search for the value of a parameter at which a rate crosses a level.
     time_limit : float
         The seconds after which a trial is an error.
     sampler : str
@@ -107,6 +122,7 @@ class Spec(BaseModel):
     statistics: Annotated[list[str], Field(max_length=MAX_CHECKS)] | None = _later(
         "Measure these too, though no check reads them"
     )
+    solve: Solve | None = _later("Search along a parameter, with `trials` as each cell's cap")
     time_limit: Annotated[float, Field(strict=True, ge=0.1, le=1e7)] | None = _later(
         "Seconds after which a trial is an error; by default, at least 60"
     )
@@ -135,7 +151,9 @@ def parse_spec(document: Any, parameters: Container[str] = ()) -> Spec:
         error = errors.errors()[0]
     *parents, last = error["loc"] or ["spec"]
     if error["type"] == "extra_forbidden":
-        reason = unknown("key", last, (Stop if parents else Spec).model_fields)
+        nested: dict[Any, type[BaseModel]] = {"stop": Stop, "solve": Solve}
+        model = nested[parents[0]] if parents else Spec
+        reason = unknown("key", last, [f.alias or name for name, f in model.model_fields.items()])
         if not parents and last in parameters:
             reason = "belongs under `parameters`"
     else:

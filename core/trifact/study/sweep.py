@@ -39,8 +39,14 @@ class Sweep:
         ]
 
     def __iter__(self) -> Iterator[Setting]:
+        return map(self.resolved, self.unresolved())
+
+    def unresolved(self) -> Iterator[Setting]:
         for combination in product(*self.axes):
-            yield self.resolved({name: v for part in combination for name, v in part.items()})
+            yield {name: value for part in combination for name, value in part.items()}
+
+    def worked_out(self, name: str, given: Setting) -> Any:
+        return self._value(name, given, ())
 
     def resolved(self, given: Setting) -> Setting:
         """`given`, with a value in the place of each formula."""

@@ -119,9 +119,9 @@ class FigureQuery(WithChecks, FigureOptions):
 def figure(
     archive: CurrentArchive, id: str, name: str, query: Annotated[FigureQuery, Query()]
 ) -> Response:
-    """Draw `rates`, `heatmap`, `curve`, `bound`, `statistics`, `time`, or a figure of its kind.
+    """Draw `rates`, `heatmap`, `curve`, `decay`, `thresholds`, `bound`, `statistics` or `time`.
 
-    The pages, the report and `trifact plot` all use this.
+    A kind may have more. The pages, the report and `trifact plot` all use this.
     """
     from trifact_service.figures.render import render  # loads matplotlib
 

@@ -46,6 +46,8 @@ def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experime
     for row in rows:
         active = row.status in ACTIVE
         speed = report.get("rates", {}).get(row.id) if active else None
+        # A search does not know how many more trials it will ask for.
+        lacking = None if row.spec.get("solve") else row.trials_total - row.trials_done
         stored = (
             "id",
             "kind",
@@ -63,7 +65,7 @@ def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experime
                 name=row.spec["name"],
                 waiting=_why_waiting(report, row) if active else None,
                 trials_per_second=speed,
-                seconds_left=(row.trials_total - row.trials_done) / speed if speed else None,
+                seconds_left=lacking / speed if speed and lacking is not None else None,
                 **_provenance(row.version, row.engine, row.design),
             )
         )

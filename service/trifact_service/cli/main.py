@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from trifact_service.cli import answers, listings, saving, servers, steering, worst
+from trifact_service.cli import answers, listings, saving, servers, steering, trend_verbs, worst
 from trifact_service.cli.fit.predicting import predict
 from trifact_service.cli.fit.verb import fit
 from trifact_service.cli.plugin_check import check_plugin
@@ -33,6 +33,8 @@ _VERBS: dict[str, list[Any]] = {
         answers.curve,
         answers.smallest_delta,
         answers.tightness,
+        trend_verbs.decay,
+        trend_verbs.thresholds,
         answers.compare,
         answers.timings,
         answers.summary,

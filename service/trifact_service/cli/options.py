@@ -27,6 +27,10 @@ Violated = Annotated[str | None, Option(help="Only trials that violate this chec
 Delta = Annotated[
     list[float] | None, Option("--delta", help="Evaluate at this Δ. May be repeated.")
 ]
+Exponent = Annotated[
+    str | None,
+    Option(metavar="FORMULA", help="Fit the decay against this, in place of the printed exponent."),
+]
 Where = Annotated[
     list[str] | None,
     Option(

@@ -13,6 +13,7 @@ from trifact_service.cli.decorators import connected, on_experiment, on_replayed
 from trifact_service.cli.options import (
     Checks,
     Delta,
+    Exponent,
     Format,
     Output,
     Statistics,
@@ -67,7 +68,11 @@ def export(
 def plot(
     experiment: Experiment,
     figure: Annotated[
-        str, Argument(help="rates, heatmap, bound, curve, statistics, time, convergence or pairs.")
+        str,
+        Argument(
+            help="rates, heatmap, bound, curve, decay, thresholds, statistics, time, "
+            "convergence or pairs."
+        ),
     ] = "rates",
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")] = Path(
         "trifact.png"
@@ -77,6 +82,7 @@ def plot(
     x: Annotated[str | None, Option("-x", help="The parameter along the x axis.")] = None,
     y: Annotated[str | None, Option("-y", help="The heat map's other parameter.")] = None,
     replays: Annotated[int, Option(help="Trials to replay, for convergence and pairs.")] = 1,
+    exponent: Exponent = None,
     delta: Delta = None,
     where: Where = None,
 ) -> None:
@@ -85,7 +91,7 @@ def plot(
     Example: trifact plot last rates --check lemma15.b --output rates.png
     """
     options = {"check": check, "statistic": statistic, "x": x, "y": y, "replays": replays}
-    experiment.figure(figure, **options, **filters(where, delta)).save(output)
+    experiment.figure(figure, **options, exponent=exponent, **filters(where, delta)).save(output)
     print(f"Wrote {output}", file=sys.stderr)
 
 

@@ -10,18 +10,24 @@ from trifact_service.cli.connection import Connection, Place
 from trifact_service.cli.decorators import connected, on_experiment
 from trifact_service.cli.options import Format, Id, Output
 from trifact_service.cli.printing import emit, print_headline, print_outcome, print_table
+from trifact_service.cli.trend_verbs import print_search
 from trifact_service.client.entry import encode_spec
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import Record
 
 
+def _print_results(experiment: Experiment) -> None:
+    (print_search if experiment.spec.get("solve") else print_outcome)(experiment)
+
+
 def _finish(connection: Connection, experiment: Experiment, format: Format) -> None:
     connection.wait([experiment])
     if format is Format.json:
-        emit(experiment.records("violation-rates", page_size=10_000), format, print)
+        what = "thresholds" if experiment.spec.get("solve") else "violation-rates"
+        emit(experiment.records(what, page_size=10_000), format, print)
     else:
-        print_outcome(experiment)
+        _print_results(experiment)
     rows = list(experiment.records("overview"))
     if experiment.errors == experiment.trials_done:
         raise ServiceError(str(experiment.trouble()))
@@ -35,7 +41,7 @@ def run(
     spec: Annotated[Path, Argument(help="A YAML or JSON spec.", metavar="SPEC")],
     format: Output = Format.table,
 ) -> None:
-    """Run a spec and print its violation rates.
+    """Run a spec and print its violation rates, or the thresholds that it solves for.
 
     Ctrl-C loses nothing, and the same command carries on from there.
 
@@ -114,7 +120,7 @@ def show(
     if format is Format.json:
         print(json.dumps(experiment.state, indent=2))
     else:
-        print_outcome(experiment)
+        _print_results(experiment)
 
 
 @on_experiment

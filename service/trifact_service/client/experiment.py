@@ -136,6 +136,22 @@ class Experiment:
     def tightness(self, check: Checks = None, **parameters: Any) -> "DataFrame":
         return as_frame(self.records("tightness", check=check, page_size=10_000, **parameters))
 
+    def thresholds(self, **parameters: Any) -> "DataFrame":
+        """What the spec's `solve` has found: a row for each setting of the other parameters.
+
+        Keyword arguments filter the settings: `experiment.thresholds(method="auto")`.
+        """
+        return as_frame(self.records("thresholds", **parameters))
+
+    def decay(
+        self, check: Checks = None, exponent: str | None = None, **parameters: Any
+    ) -> "DataFrame":
+        """For each check, the constant C that fits rate ∝ exp(-C · the printed exponent).
+
+        `exponent` is a formula to use instead: `experiment.decay(exponent="delta**2 * n")`.
+        """
+        return as_frame(self.records("decay", check=check, exponent=exponent, **parameters))
+
     def summary(self, statistic: Checks = None, **parameters: Any) -> "DataFrame":
         """One row for each cell and statistic."""
         return as_frame(by_statistic(self.records("summary", statistic=statistic, **parameters)))
@@ -191,7 +207,7 @@ class Experiment:
             yield from response.iter_bytes()
 
     def figure(self, name: str = "rates", **options: Any) -> "Figure":
-        """One of rates, heatmap, bound, curve, statistics, time, convergence and pairs."""
+        """Rates, heatmap, bound, curve, decay, thresholds, statistics, time, or its kind's own."""
         return Figure(self, name, options)
 
     def _download(self, what: str, query: Record, path: PathLike) -> Mapping[str, str]:

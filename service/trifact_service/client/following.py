@@ -32,7 +32,8 @@ def follow(
         speed, left = active[0].trials_per_second, active[0].seconds_left
         if active[0].waiting or not speed:
             return active[0].waiting or ""
-        return f"{speed:,.{0 if speed >= 10 else 2}f}/s, {tqdm.format_interval(left)} left"
+        ahead = "searching" if left is None else f"{tqdm.format_interval(left)} left"
+        return f"{speed:,.{0 if speed >= 10 else 2}f}/s, {ahead}"
 
     drawn, logged = show and is_watched(), show and not is_watched()
     options = {"bar_format": _LAYOUT, "miniters": 0, "dynamic_ncols": True}

@@ -12,9 +12,11 @@ from trifact.common.errors import InputError, unknown
 from trifact_service.common.errand import errand
 from trifact_service.figures import (
     FigureOptions,
+    decay_plot,
     rate_plots,
     replay_plots,
     statistic_plots,
+    threshold_plot,
 )
 from trifact_service.figures.panels import STYLE, Drawing, compose
 from trifact_service.results.view import View
@@ -24,6 +26,8 @@ _FIGURES: dict[str, Callable[[View, FigureOptions], Drawing]] = {
     "rates": rate_plots.against_parameter,
     "heatmap": rate_plots.heatmap,
     "curve": rate_plots.against_delta,
+    "decay": decay_plot.against_exponent,
+    "thresholds": threshold_plot.boundary,
     "bound": statistic_plots.observed_and_bound,
     "statistics": statistic_plots.against_parameter,
     "time": statistic_plots.against_time,

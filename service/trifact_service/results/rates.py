@@ -28,7 +28,8 @@ from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import Unavailable
 from trifact_service.results.rare_rates import rare_rows
 from trifact_service.results.view import Member, Target, View
-from trifact_service.store.counters import decode_counts, keep_rebuilt
+from trifact_service.store.counters import keep_rebuilt
+from trifact_service.store.links import decode_counts
 from trifact_service.store.schema import ACTIVE
 
 Row = dict[str, Any]

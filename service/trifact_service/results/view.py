@@ -40,6 +40,7 @@ _LAYOUT = (
     select(
         _links.position,
         _links.points,
+        _links.probes,
         *cells.c["id", "kind", "seed", "parameters", "engine", "versions"],
     )
     .join(cells)
@@ -65,6 +66,7 @@ class Member:
     kind: Kind
     cell: Cell
     points: list[Point]
+    probes: list[list[Any]] | None  # under `solve`: the search, value and point of each use
 
     @property
     def labels(self) -> Point:
@@ -125,11 +127,15 @@ class Archive:
             row = requests.find(connection, id)
             design = design_of(row)
             key = id, *design.versions.values()  # a plug-in's new version brings new cells
+            if row.spec.get("solve"):  # and so does a search's next round
+                key += (row.revision,)
             with self._lock:
                 if (members := self._layouts.get(key)) is None:
                     self._layouts[key] = members = [
-                        Member(at, cell_id, design.kind, Cell(*content), points)
-                        for at, points, cell_id, *content in connection.execute(_LAYOUT, {"id": id})
+                        Member(at, cell_id, design.kind, Cell(*content), points, probes)
+                        for at, points, probes, cell_id, *content in connection.execute(
+                            _LAYOUT, {"id": id}
+                        )
                     ]
         return View(self, row, design, members, {})
 
@@ -161,6 +167,8 @@ class View:
     @cached_property
     def members(self) -> list[Member]:
         chosen = self.all_members
+        if self.row.spec.get("solve"):  # by search and value, and not in the order of the visits
+            chosen = sorted(chosen, key=lambda member: min(member.probes or ()))
         for name, allowed in self.filters.items():
             if name not in self.kind.evaluation:
                 chosen = [member for member in chosen if member.matches(name, allowed)]
@@ -182,6 +190,9 @@ class View:
     def points(self, member: Member) -> list[Point]:
         """An evaluation parameter in the query replaces the spec's values. It filters nothing."""
         if self._overrides == [{}]:
+            if member.probes:
+                order = dict.fromkeys(point for *_, point in sorted(member.probes))
+                return [member.points[at] for at in order]
             return member.points
         rest = {frozenset((point | self._overrides[0]).items()): point for point in member.points}
         if len(rest) * len(self._overrides) > MAX_POINTS_PER_CELL:
@@ -247,7 +258,8 @@ class View:
             )
 
     def interval(self, seen: int) -> str:
-        planned = seen == self.row.first_trials and not self.row.spec["stop"]
+        spec = self.row.spec
+        planned = seen == self.row.first_trials and not (spec["stop"] or spec.get("solve"))
         return CLOPPER_PEARSON if planned else CONFIDENCE_SEQUENCE
 
     def prefixes(self, members: Iterable[Member], *, with_counts: bool = False) -> dict[int, Any]:

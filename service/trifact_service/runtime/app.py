@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from trifact.study.axes import axis_schema
 from trifact.study.spec import Spec
-from trifact_service.api import downloads, lifecycle, questions, reference, violations
+from trifact_service.api import downloads, lifecycle, questions, reference, trends, violations
 from trifact_service.api.access import Gate
 from trifact_service.api.errands import Errands
 from trifact_service.api.models import Problem
@@ -36,7 +36,7 @@ def create_app(archive: Archive, token: str | None = None) -> FastAPI:
     )
     app.state.archive, app.state.token = archive, token
     app.state.recent_answers = RecentAnswers()
-    for module in (lifecycle, questions, violations, downloads, reference):
+    for module in (lifecycle, trends, questions, violations, downloads, reference):
         app.include_router(module.router)
     add_pages(app)
     handle_errors(app)

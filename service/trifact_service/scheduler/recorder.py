@@ -13,11 +13,16 @@ from trifact_service.scheduler import audit
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.work import Work
 from trifact_service.store import generations, intake
+from trifact_service.store.counters import SeriesKey
 from trifact_service.store.lease import Lease
 
 log = logging.getLogger(__name__)
 
 _RATE_WINDOW_SECONDS = 20
+
+
+def _series(item: Work | intake.Wanted) -> SeriesKey:
+    return item.cell_id, item.measure.table
 
 
 class Recorder:
@@ -26,7 +31,8 @@ class Recorder:
     def __init__(self, lease: Lease, backlog: Backlog, installed: Installed, since: int) -> None:
         self._lease, self._backlog, self._installed, self.since = lease, backlog, installed, since
         self._history: dict[str, deque[tuple[float, int]]] = {}
-        self._audited: dict[str, int] = {}  # the revision at which each last passed
+        # The series that passed their audit, or needed none. A search's next round keeps them.
+        self._sound: dict[str, set[SeriesKey]] = {}
         self.behind: set[str] = set()  # experiments that have not seen all the stored trials
         self.trials_stored = self.errors_stored = self.trials_queued = 0
 
@@ -46,7 +52,7 @@ class Recorder:
             self._backlog.remove(id)
             self.behind.discard(id)
         self._history = {id: marks for id, marks in self._history.items() if id in active}
-        self._audited = {id: number for id, number in self._audited.items() if id in active}
+        self._sound = {id: keys for id, keys in self._sound.items() if id in active}
         self.trials_queued = sum(row.trials_total - row.trials_done for row in active.values())
         now = time.monotonic()
         for id, row in active.items():
@@ -63,9 +69,13 @@ class Recorder:
 
     def _begin(self, id: str, revision: int) -> None:
         """An experiment that would reuse a plug-in's trials asks only for their audit at first."""
+        sound = self._sound.setdefault(id, set())
         with self._lease.writing() as connection:
             wanted = intake.begin(connection, id, self._installed)
-            audits = [] if self._audited.get(id) == revision else audit.audits(connection, wanted)
+            unseen = [item for item in wanted if _series(item) not in sound]
+            audits = audit.audits(connection, unseen)
+        if not audits:
+            sound.update(map(_series, unseen))
         self._backlog.add(id, revision, audits or wanted, audit=bool(audits))
         self.behind = self.behind - {id} if audits else self.behind | {id}
 
@@ -133,6 +143,6 @@ class Recorder:
             if found:
                 backlog.remove(id)
             elif not any(other.retries or other.retried for other in demand.wanted):
-                self._audited[id] = demand.revision
+                self._sound[id].update(map(_series, demand.wanted))
                 backlog.remove(id)
         backlog.with_results.discard(work)

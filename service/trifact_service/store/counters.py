@@ -11,7 +11,6 @@ from trifact.checks.vocabulary import failed
 from trifact.common.arrays import Flags, Integers
 from trifact.inference.stopping import follow_rule
 from trifact.inference.tally import (
-    COUNTS,
     ERRORS,
     UNDEFINED,
     VIOLATIONS,
@@ -27,7 +26,14 @@ from trifact.study.spec import Stop
 from trifact.study.trial_block import TrialBlock, columns_of
 from trifact_service.store import requests
 from trifact_service.store.designs import Design, ExperimentRow, design_of
-from trifact_service.store.links import NOTHING_SEEN, ROWS_PER_STATEMENT
+from trifact_service.store.links import (
+    NOTHING_SEEN,
+    ROWS_PER_STATEMENT,
+    decode_counts,
+    encode_counts,
+    outdated,
+    wanted_trials,
+)
 from trifact_service.store.rows import read_columns, read_listed
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells, series
 
@@ -48,17 +54,6 @@ _SAVE = experiment_cells.update().where(
 )
 
 
-def decode_counts(blob: bytes | None, points: int, checks: int) -> Integers:
-    shape = (points, checks, len(COUNTS))
-    return (
-        np.frombuffer(blob, dtype="<i8").reshape(shape) if blob else np.zeros(shape, dtype=np.int64)
-    )
-
-
-def encode_counts(counts: Integers) -> bytes:
-    return counts.astype("<i8").tobytes()
-
-
 def behind(
     connection: Connection, experiment: ExperimentRow, cell_ids: Sequence[int] | None = None
 ) -> Sequence[Link]:
@@ -72,7 +67,9 @@ def behind(
     )
     stored = select(func.min(series.c.stored)).where(*own).scalar_subquery()
     query = _LINKS.add_columns(stored.label("stored"))
-    query = query.where(~_links.stopped, _links.seen < experiment.trials, _links.seen < stored)
+    query = query.where(
+        ~_links.stopped, _links.seen < wanted_trials(experiment), _links.seen < stored
+    )
     if cell_ids is None:
         query = query.where(_links.experiment_id == experiment.id).limit(5 * ROWS_PER_STATEMENT)
         return connection.execute(query).all()
@@ -108,7 +105,7 @@ def advance(
             for measure in design.measures
             if (block := fresh.get((link.cell_id, measure.table))) and block.start <= link.seen
         }
-        available = min(link.stored, experiment.trials)
+        available = min(link.stored, link.wanted or experiment.trials)
         cost = len(link.points) + _WORK_TO_READ_A_TRIAL * (len(at_hand) < len(design.measures))
         end = min(available, link.seen + 1 + budget // cost)
         budget -= cost * (end - link.seen) + _WORK_PER_POINT * len(link.points)
@@ -142,7 +139,7 @@ def advance(
         experiment.id,
         trials_done=experiment.trials_done + sum(s["seen"] - link.seen for link, _, s in moved),
         trials_total=experiment.trials_total
-        - sum(experiment.trials - state["seen"] for _, state in stopped),
+        - sum((link.wanted or experiment.trials) - state["seen"] for link, state in stopped),
         errors=experiment.errors + sum(s["errors"] - link.errors for link, _, s in moved),
     )
     return [link.cell_id for link, _ in stopped], left_behind
@@ -204,18 +201,13 @@ def mend(connection: Connection, cell_id: int, measure: Measure, indices: Sequen
             counts = counts + tally(design.checks, _groups(design, link, after))
             counts -= tally(design.checks, _groups(design, link, before))
             connection.execute(_SAVE, state | {"counts": encode_counts(counts)})
-        if not connection.execute(select(_links.position).where(*_outdated(row)).limit(1)).first():
+        if not connection.execute(select(_links.position).where(*outdated(row)).limit(1)).first():
             requests.settle(connection, row.id)
-
-
-def _outdated(row: ExperimentRow) -> tuple[Any, ...]:
-    is_stale = _links.fingerprint != design_of(row).fingerprint
-    return _links.experiment_id == row.id, _links.seen > 0, is_stale
 
 
 def forget_outdated(connection: Connection, row: ExperimentRow) -> None:
     """Drop the counts that other formulas made, so that the scheduler builds them again."""
-    stale = experiment_cells.update().where(*_outdated(row)).values(NOTHING_SEEN)
+    stale = experiment_cells.update().where(*outdated(row)).values(NOTHING_SEEN)
     if connection.execute(stale).rowcount:
         requests.recount_totals(connection, row.id)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, case, select
 
 from trifact.common.errors import InputError
 from trifact.plugins.installed import Installed
@@ -17,7 +17,7 @@ from trifact_service.common.problems import Conflict, NotFound
 from trifact_service.store import counters, requests
 from trifact_service.store.counters import SeriesKey
 from trifact_service.store.designs import ExperimentRow, design_of
-from trifact_service.store.links import ROWS_PER_STATEMENT
+from trifact_service.store.links import ROWS_PER_STATEMENT, wanted_trials
 from trifact_service.store.rows import delete_trials, insert_trials, read_errors
 from trifact_service.store.schema import ACTIVE, cells, experiment_cells, experiments, series
 from trifact_worker.tasks import Job
@@ -72,10 +72,10 @@ def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]
         return []
     requests.update(connection, id, status="running")
     measures = {measure.table: measure for measure in design.measures}
-    lacking = ~_links.stopped & (series.c.stored < row.trials)
+    lacking = ~_links.stopped & (series.c.stored < wanted_trials(row))
     query = (
         select(series, *cells.c["kind", "seed", "parameters", "engine", "versions"])
-        .add_columns(lacking.label("lacking"))
+        .add_columns(case((lacking, wanted_trials(row)), else_=0))
         .select_from(experiment_cells.join(cells).join(series))
         .where(_links.experiment_id == id, series.c.table_name.in_(measures))
         .order_by(_links.position, series.c.table_name)
@@ -83,12 +83,12 @@ def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]
     if design.plugins.keys().isdisjoint(design.versions):
         query = query.where(lacking | series.c.retrying)
     wanted = []
-    for cell_id, table, stored, _, retrying, *content, lacks in connection.execute(query).all():
+    for cell_id, table, stored, _, retrying, *content, trials in connection.execute(query).all():
         cell, measure = Cell(*content), measures[table]
         job = design.job(cell, measure, installed)
         cost = design.kind.cost(design.kind.setting(cell), measure)
         retry = list(read_errors(connection, measure, cell_id, 0, stored)) if retrying else []
-        wanted.append(Wanted(cell_id, measure, job, cost, stored, row.trials * lacks, retry))
+        wanted.append(Wanted(cell_id, measure, job, cost, stored, trials, retry))
     return wanted
 
 
@@ -134,12 +134,12 @@ def count(
     links = counters.behind(connection, row, cell_ids)
     try:
         stopped, left_behind = counters.advance(connection, row, links, fresh or {})
+        requests.settle(connection, id)
     except (ArithmeticError, AttributeError, LookupError, NotFound, TypeError, ValueError) as error:
-        # Nothing is written yet. One experiment's fault must not stop the others.
+        # Each works out all before it writes. One experiment's fault must not stop the others.
         log.exception("Counting experiment %s failed", id)
         fail(connection, id, f"counting failed: {error!r}")
         return [], False
-    requests.settle(connection, id)
     return stopped, left_behind or (fresh is None and bool(links))
 
 

@@ -1,10 +1,17 @@
 """Tie an experiment to its cells. A cell that exists already is shared, with all of its trials."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, exists, false, literal, select
+import numpy as np
+from sqlalchemy import Connection, exists, false, func, literal, select
 
-from trifact.study.plan import Plan
+from trifact.common.arrays import Integers
+from trifact.inference.tally import COUNTS
+from trifact.study.parts import Measure
+from trifact.study.plan import PlannedCell
+from trifact_service.store.designs import ExperimentRow, design_of
 from trifact_service.store.schema import cells, experiment_cells, series, trial_table
 
 ROWS_PER_STATEMENT = 900  # the oldest SQLite takes 999 values in one
@@ -17,10 +24,40 @@ def cells_of(id: str) -> Any:
     return select(_links.cell_id).where(_links.experiment_id == id)
 
 
-def link(connection: Connection, id: str, plan: Plan) -> None:
-    for first in range(0, len(plan.cells), ROWS_PER_STATEMENT):
-        _link_some(connection, id, plan, first)
-    for measure in plan.measures:
+def wanted_trials(experiment: ExperimentRow) -> Any:
+    """The trials that a link asks for, in SQL."""
+    return func.coalesce(_links.wanted, experiment.trials)
+
+
+def outdated(row: ExperimentRow) -> tuple[Any, ...]:
+    """Picks the links whose counts other formulas made."""
+    is_stale = _links.fingerprint != design_of(row).fingerprint
+    return _links.experiment_id == row.id, _links.seen > 0, is_stale
+
+
+def decode_counts(blob: bytes | None, points: int, checks: int) -> Integers:
+    """Of the first `points`: a search may have added more since its reader looked."""
+    shape = (points, checks, len(COUNTS))
+    if not blob:
+        return np.zeros(shape, dtype=np.int64)
+    return np.frombuffer(blob, dtype="<i8", count=math.prod(shape)).reshape(shape)
+
+
+def encode_counts(counts: Integers) -> bytes:
+    return counts.astype("<i8").tobytes()
+
+
+def link(
+    connection: Connection,
+    id: str,
+    planned: Sequence[PlannedCell],
+    measures: Sequence[Measure],
+    position: int = 0,
+) -> None:
+    """`position` is the first cell's."""
+    for first in range(0, len(planned), ROWS_PER_STATEMENT):
+        _link_some(connection, id, planned[first : first + ROWS_PER_STATEMENT], position + first)
+    for measure in measures if planned else ():
         trial_table(measure).create(connection, checkfirst=True)
         known = exists().where(
             series.c.cell_id == _links.cell_id, series.c.table_name == measure.table
@@ -29,8 +66,7 @@ def link(connection: Connection, id: str, plan: Plan) -> None:
         connection.execute(series.insert().from_select(series.c.keys(), empty.where(~known)))
 
 
-def _link_some(connection: Connection, id: str, plan: Plan, first: int) -> None:
-    planned = plan.cells[first : first + ROWS_PER_STATEMENT]
+def _link_some(connection: Connection, id: str, planned: Sequence[PlannedCell], first: int) -> None:
     lookup = select(cells.c.key, cells.c.id).where(cells.c.key.in_([p.cell.key for p in planned]))
     ids = dict(connection.execute(lookup).all())
     new = [

@@ -22,6 +22,7 @@ from trifact_service.store.database import Database
 from trifact_service.store.designs import ExperimentRow, declarations, design_of
 from trifact_service.store.purging import purge
 from trifact_service.store.schema import ACTIVE, control, experiment_cells, experiments, series
+from trifact_service.store.searches import Round
 
 _BY_ID = select(experiments).where(experiments.c.id == bindparam("id"))
 
@@ -78,7 +79,10 @@ def requests_so_far(connection: Connection) -> int:
 
 def outline(plan: Plan) -> dict[str, Any]:
     checks = [check.id for check in plan.checks]
-    return {
+    searched = {}
+    if plan.spec.solve:  # the cells that it adds are labelled as these are
+        searched["labels"] = sorted({name for c in plan.cells for p in c.points for name in p})
+    return searched | {
         "cells": len(plan.cells),
         "checks": checks,
         "swept": plan.swept,
@@ -122,9 +126,16 @@ def submit(
                 created_at=time.time(),
             )
         )
-        links.link(connection, id, plan)
-        retry_errors(connection, find(connection, id))
+        link_first_cells(connection, id, plan)
         return find(connection, id)
+
+
+def link_first_cells(connection: Connection, id: str, plan: Plan) -> None:
+    if plan.spec.solve:
+        _search_further(connection, find(connection, id))
+    else:
+        links.link(connection, id, plan.cells, plan.measures)
+        retry_errors(connection, find(connection, id))
 
 
 def cancel(database: Database, id: str) -> ExperimentRow:
@@ -182,7 +193,7 @@ def update(connection: Connection, id: str, **values: Any) -> None:
 
 
 def recount_totals(connection: Connection, id: str) -> None:
-    own, trials = experiment_cells.c, find(connection, id).trials
+    own, trials = experiment_cells.c, links.wanted_trials(find(connection, id))
     wanted = case((own.stopped, own.seen), else_=trials)
     sums = select(*map(func.sum, (own.seen, wanted, own.errors))).where(own.experiment_id == id)
     done, total, errors = map(int, connection.execute(sums).one())
@@ -190,24 +201,48 @@ def recount_totals(connection: Connection, id: str) -> None:
 
 
 def settle(connection: Connection, id: str) -> None:
-    """An experiment is complete when it has seen all that it asked for and no retry is pending."""
+    """An experiment is complete when it has seen all that it asked for and no retry is pending.
+
+    That is when a search may ask for more.
+    """
     row = find(connection, id)
     if row.status not in ACTIVE:
         return
     retrying = select(series.c.cell_id).where(series.c.retrying, *_series_of(row)).limit(1)
-    if row.trials_done == row.trials_total and not connection.execute(retrying).first():
-        update(connection, id, status="completed", finished_at=row.finished_at or time.time())
-    elif row.finished_at:
+    while row.trials_done == row.trials_total and not connection.execute(retrying).first():
+        is_search = bool(row.spec.get("solve"))
+        if is_search and connection.execute(links.cells_of(id).where(*links.outdated(row))).first():
+            break  # the scheduler builds those counts again first
+        if not (is_search and _search_further(connection, row)):
+            update(connection, id, status="completed", finished_at=row.finished_at or time.time())
+            return
+        row = find(connection, id)
+        reopen(connection, row)
+    if row.finished_at:
         update(connection, id, finished_at=None)
 
 
-def _series_of(row: ExperimentRow) -> tuple[Any, Any]:
-    tables = design_of(row).tables
-    return series.c.cell_id.in_(links.cells_of(row.id)), series.c.table_name.in_(tables)
+def _search_further(connection: Connection, row: ExperimentRow) -> bool:
+    """Ask for the next round. False when every search is over."""
+    coming = Round(connection, row)
+    if not coming.plan(connection):
+        return False
+    first_new = coming.save(connection)
+    update(connection, row.id, outline=row.outline | {"cells": coming.cells})
+    recount_totals(connection, row.id)
+    retry_errors(connection, row, first_new)
+    return True
 
 
-def retry_errors(connection: Connection, row: ExperimentRow) -> None:
-    flagged = series.update().where(series.c.errors > 0, *_series_of(row)).values(retrying=True)
+def _series_of(row: ExperimentRow, first: int = 0) -> tuple[Any, Any]:
+    own = links.cells_of(row.id).where(experiment_cells.c.position >= first)
+    return series.c.cell_id.in_(own), series.c.table_name.in_(design_of(row).tables)
+
+
+def retry_errors(connection: Connection, row: ExperimentRow, first: int = 0) -> None:
+    """Those of the cells from the position `first`."""
+    chosen = series.c.errors > 0, *_series_of(row, first)
+    flagged = series.update().where(*chosen).values(retrying=True)
     if connection.execute(flagged).rowcount:
         # All who share such a cell now wait for the retry, so each must be able to bring it about.
         retried = select(series.c.cell_id).where(series.c.retrying)

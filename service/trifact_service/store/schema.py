@@ -116,6 +116,9 @@ experiment_cells = Table(
     Column("stopped", Boolean, nullable=False),
     Column("fingerprint", Text, nullable=False),  # of the formulas behind the counts
     Column("counts", LargeBinary),  # a cache: little-endian int64, points × checks × counts
+    # Under `solve`: the trials that it asks for, and [search, value, point] for each use of it.
+    Column("wanted", BigInteger),
+    Column("probes", JSON),
 )
 
 

@@ -39,6 +39,8 @@ def upgrade() -> None:
     _change("cells", "stored errors retrying", "versions", sa.JSON, "{}", sqlite_autoincrement=True)
     # No fingerprint matches the empty one, so each experiment's counts are built once more.
     _change("experiment_cells", "stop_violations stop_judged", "fingerprint", sa.Text, "")
+    op.add_column("experiment_cells", sa.Column("wanted", sa.BigInteger))
+    op.add_column("experiment_cells", sa.Column("probes", sa.JSON))
     _change("experiments", "fingerprint", "design", sa.JSON, "{}")
     _declare_experiments()
 
