@@ -60,7 +60,9 @@ class Candidate:
         return self.misfit < other.misfit
 
     def agrees_with(self, other: "Candidate") -> bool:
-        """Whether the two have the same atoms, up to order and sign."""
+        """Whether the atoms are the same up to order and sign, and exact fits equally sparse."""
+        if self.exact and other.exact and np.count_nonzero(self.X) != np.count_nonzero(other.X):
+            return False
         cosines = np.abs(unit_rows(self.D) @ unit_rows(other.D).T)
         return bool(min(cosines.max(axis=0).min(), cosines.max(axis=1).min()) > 0.995)
 

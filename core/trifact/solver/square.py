@@ -32,6 +32,8 @@ def polish(Z: Floats, rough: Floats, s: int, trace: Trace) -> Candidate:
 
     # In a row with room to spare the next largest entries are errors, and keeping them keeps the
     # mixture of atoms that made them.
+    # That can go so far that two directions nearly meet, and the volume between them is lost.
+    strayed |= np.linalg.slogdet(W)[1] < np.linalg.slogdet(rough)[1] - 2
     sieved = _sieve(Z, gram, rough if strayed else W, s, trace)
     return sieved if sieved is not None and sieved.misfit < 2 * best.misfit + 1e-9 else best
 

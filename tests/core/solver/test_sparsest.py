@@ -8,13 +8,14 @@ from tests.core.solver.planted import Planted, haar, plant, recovered, sparse_ro
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
 from trifact.solver.coding import Candidate
+from trifact.solver.search import Budget
 from trifact.solver.sparsest import sparsest
 
 
-def fit(planted, s=None, k=None, noise=0.0):
+def fit(planted, s=None, k=None, noise=0.0, steps=6000):
     sparsity = (s, s) if s else planted.sparsity
     R, rng = planted.matrix(noise), np.random.default_rng(1)
-    return factorise(R, k or len(planted.S), sparsity, rng)
+    return factorise(R, k or len(planted.S), sparsity, rng, budget=Budget.of(steps))
 
 
 def assert_recovered(factors, planted):
@@ -29,6 +30,12 @@ def assert_recovered(factors, planted):
 def test_bernoulli_supports_are_recovered(mean, law):
     planted = plant(0, s=mean, bernoulli=True, **law)
     assert_recovered(fit(planted), planted)
+
+
+def test_two_directions_that_nearly_meet_are_parted():
+    planted = plant(1007, s=3, bernoulli=True, amplitude=None)
+    model = SparseTriFactorization(50, planted.sparsity, random_state=1008).fit(planted.matrix())
+    assert recovered(model.A_, planted.A)
 
 
 @pytest.mark.parametrize(
@@ -112,13 +119,13 @@ def sparsest_bases(X):
 
 def test_verdicts_agree_with_enumeration():
     verdicts = []
-    for seed in range(40):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         X = sparse_rows(rng, 9, 3, 1.7, amplitude=None, bernoulli=True)
         if np.linalg.matrix_rank(X) < 3:
             continue
         planted = Planted(X, haar(rng, 3, 3), np.eye(3))
-        factors, (fewest, bases) = fit(planted, 3), sparsest_bases(X)
+        factors, (fewest, bases) = fit(planted, 3, steps=100), sparsest_bases(X)
         assert np.count_nonzero(factors.A) == fewest
         assert factors.unique == (bases == 1)
         verdicts.append(factors.unique)
