@@ -64,7 +64,7 @@ def test_a_size_that_is_left_out_comes_with_the_curve_that_chose_it():
     [chosen] = [line.split() for line in printed.splitlines() if line.endswith("chosen")]
     assert chosen[:2] == ["5", "2"]
     assert f"{chosen[2]} held out" in printed
-    assert "The curve is" in printed
+    assert "The curve has a clear minimum" in printed
 
 
 @pytest.mark.parametrize(

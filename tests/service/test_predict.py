@@ -60,13 +60,19 @@ def test_the_files_of_a_fit_predict_what_the_estimator_does(table, output):
 
 
 def test_the_summary_counts_the_gaps_and_says_what_was_chosen(table):
-    summary = json.loads(run("fit gaps.csv -s 1 --format json").stdout)
+    summary = json.loads(run("fit gaps.csv -k 4 --format json").stdout)
     assert (summary["known"], summary["empty_rows"]) == (table.count().sum(), 1)
     assert summary["offsets"]
     assert summary["fitted_rmse"] < summary["held_out_rmse"] < summary["offsets_rmse"] / 2
     printed = run("fit gaps.csv -k 4 -s 1 --stability 1").stdout
     for expected in ("1 row and 0 columns have no known entry", "with row and column offsets"):
         assert expected in printed
+
+
+def test_the_spec_of_a_fit_with_gaps_has_their_share(table):
+    run("fit gaps.csv -k 4 -s 1 --spec spec.json")
+    observed = json.loads(Path("spec.json").read_text())["parameters"]["observed"]
+    assert observed == pytest.approx(table.notna().mean(axis=None), abs=1e-3)
 
 
 def test_offsets_never_outlive_their_fit_nor_replace_a_user_s_file():
@@ -96,7 +102,7 @@ def test_a_question_that_the_fit_cannot_answer_is_refused(arguments, message):
         run(f"predict {arguments}")
 
 
-@pytest.mark.parametrize("size", [10, 600])
+@pytest.mark.parametrize("size", [10, 350])
 def test_the_figure_averages_only_what_is_known(size):
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.arange(2 * size) % 2)

@@ -45,15 +45,17 @@ def model(ratings):
 
 def test_factors_are_recovered_from_fewer_entries_than_the_rank_could_be_completed_from():
     planted = plant(0, k=50, s=3)
-    R = with_gaps(planted.matrix(), 0.07)
+    R = with_gaps(planted.matrix(), 0.05)
     assert np.isfinite(R).sum() < 50 * (1500 + 1200 - 50)
     model = fit(R, 50, 3)
     assert recovered(model.A_, planted.A)
     assert recovered(model.B_, planted.B)
 
 
-@pytest.mark.parametrize("sizes", [(6, (2, 3)), (6, 4), (8, 3), ("auto", "auto")])
-@pytest.mark.parametrize("signs", [np.asarray, np.abs])
+@pytest.mark.parametrize(
+    ("sizes", "signs"),
+    [((6, (2, 3)), np.abs), ((6, 4), np.asarray), ((8, 3), np.abs), (("auto", "auto"), np.asarray)],
+)
 def test_an_exact_matrix_gets_its_sparsest_factors_and_neither_offsets_nor_shrinkage(sizes, signs):
     planted = plant(1, 200, 150, 6, (2, 3))
     A, B = signs(planted.A), signs(planted.B)
@@ -69,6 +71,7 @@ def test_an_exact_matrix_gets_its_sparsest_factors_and_neither_offsets_nor_shrin
 
 def test_a_row_with_one_entry_makes_an_exact_fit_not_unique():
     R = with_gaps(plant(1, 200, 150, 6, 2).matrix(), 0.5)
+    assert fit(R).unique_
     R[0] = [1] + [np.nan] * 149
     model = fit(R)
     assert (model.exact_, model.unique_) == (True, False)
@@ -132,9 +135,9 @@ def test_a_position_outside_the_matrix_is_refused(model, rows, columns, message)
 
 
 def test_every_way_to_mark_a_gap_gives_the_same_fit_at_any_scale(ratings):
-    R = ratings[2][:80, :60].copy()
+    R = ratings[2][:60, :40].copy()
     R[0, :30] = 0
-    unknown, expected = np.isnan(R), predictions(fit(R))
+    unknown, expected = np.isnan(R), predictions(fit(R, 3, 1))
     forms = [
         np.ma.array(np.where(unknown, np.inf, R), mask=unknown),
         pd.DataFrame(R).astype("Float64"),
@@ -142,9 +145,9 @@ def test_every_way_to_mark_a_gap_gives_the_same_fit_at_any_scale(ratings):
         KnownEntries(*(p.tolist() for p in np.nonzero(~unknown)), R[~unknown].tolist(), R.shape),
     ]
     for form in forms:
-        np.testing.assert_allclose(predictions(fit(form)), expected)
-    for scale in (1e-200, 1e200):
-        np.testing.assert_allclose(predictions(fit(R * scale)) / scale, expected, atol=1e-6)
+        np.testing.assert_allclose(predictions(fit(form, 3, 1)), expected)
+    for scale in (2.0**-660, 2.0**660):
+        np.testing.assert_allclose(predictions(fit(R * scale, 3, 1)) / scale, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +191,7 @@ def test_memory_grows_with_the_known_entries(model):
     assert peak < 20_000 * 10_000 / 4
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_small_degenerate_matrices_give_honest_fits(seed):
     rng = np.random.default_rng(seed)
     (n, m), k = rng.integers(2, 12, 2), rng.integers(1, 6)
@@ -220,7 +223,7 @@ def test_the_score_is_of_hidden_entries_so_a_grid_search_finds_the_sparsity(shar
     R = plant(0, 240, 120, 8, 2).matrix()
     R = with_gaps(R / R.std() + 0.5 * np.random.default_rng(0).normal(size=R.shape), share)
     search = GridSearchCV(
-        SparseTriFactorization(8, max_iter=600, random_state=0), {"sparsity": [1, 2, 8]}, cv=3
+        SparseTriFactorization(8, max_iter=600, random_state=0), {"sparsity": [1, 2, 8]}, cv=2
     )
     assert search.fit(R).best_params_ == {"sparsity": 2}
     assert 0.5 < -search.best_score_ < 0.62

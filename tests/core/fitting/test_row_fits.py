@@ -12,8 +12,8 @@ K = 6
 @pytest.fixture
 def problem():
     rng = np.random.default_rng(0)
-    known = rng.random((30, 40)) < 0.6
-    known[4] = False
+    known = rng.random((30, 40)) < np.linspace(0.3, 0.9, 30)[:, None]
+    known[4], known[5] = False, True
     Y, design, pulls = (rng.normal(size=s) for s in ((30, 40), (40, K + 1), (30, K + 1)))
     pulls[4] = 0
     return sparse.csr_array(Y * known), design, rng.uniform(1, 3, K + 1), pulls

@@ -1,7 +1,6 @@
 """One side of a fit, and the steps that improve it while the other side stands still."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +27,7 @@ class Half:
     W: Floats | None
     support: Integers | None = None
 
-    @cached_property
+    @property
     def U(self) -> Floats:
         return self.X if self.support is None else self.X @ self.D
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
+from trifact.fitting.completion.row_fits import INDEX
 from trifact.solver.linear import row_energies
 
 Positions = tuple[Integers, Integers]
@@ -90,7 +91,9 @@ class Lines:
 
     @cached_property
     def positions(self) -> Positions:
-        return np.repeat(np.arange(len(self.counts)), self.counts), self.entries.indices
+        return np.repeat(
+            np.arange(len(self.counts), dtype=INDEX), self.counts
+        ), self.entries.indices
 
     def holding(self, values: Floats) -> sparse.csr_array:
         """Other values at the same positions."""
@@ -109,7 +112,8 @@ class Observations:
     def of(cls, positions: Positions, values: Floats, baseline: Baseline) -> "Observations":
         (rows, columns), (a, b) = positions, baseline.scales
         weighted = (values - baseline.mean) * a[rows] * b[columns]
-        by_row = sparse.csr_array((weighted, positions), shape=(len(a), len(b)))
+        small = rows.astype(INDEX), columns.astype(INDEX)
+        by_row = sparse.csr_array((weighted, small), shape=(len(a), len(b)))
         return cls((Lines(by_row, a), Lines(by_row.T.tocsr(), b)), baseline)
 
     def shares(self, U: Floats, V: Floats) -> Floats:

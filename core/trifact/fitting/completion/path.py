@@ -10,7 +10,7 @@ from trifact.fitting.completion.observations import Observations, Positions
 from trifact.fitting.completion.shrunk import DORMANT, Shrunk
 
 # The shrinkage falls by at least this factor a sweep, and faster where the error does.
-EASING = 0.88
+EASING, FASTEST = 0.88, 0.02
 FIRST_RANK = 48
 MAX_SWEEPS, SETTLING_SWEEPS = 300, 3
 # A dense fit that has come down to this share of its first error goes on only while it is quick.
@@ -21,10 +21,12 @@ MET, CONVERGED = 1e-10, 3e-15
 
 @dataclass(frozen=True)
 class Judge:
-    """Entries that a fit must predict. `tick` sees the fit after each sweep."""
+    """Entries that a fit must predict. `size` is the root mean square of all known entries,
+    beside which an error is rounding, and `tick` sees the fit after each sweep."""
 
     positions: Positions
     values: Floats
+    size: float
     tick: Callable[[Shrunk], object]
 
     def squares(self, fit: Shrunk) -> Floats:
@@ -37,15 +39,15 @@ class Judge:
         return float(np.sqrt(np.mean((predictions - self.values) ** 2)))
 
     def is_met(self, fit: Shrunk) -> bool:
-        return self.error(fit) <= MET * self.error_of(0.0)
+        return self.error(fit) <= MET * self.size
 
     def dense_fit(self, data: Observations, most: int, rng: np.random.Generator) -> Shrunk:
         """The best fit of at most this rank. The rank doubles when its last component is strong."""
 
         def step(fit: Shrunk, factor: float) -> Shrunk:
             rank = len(fit.strengths)
-            if FIRST_RANK <= rank < most and fit.strengths[-1] > fit.shrinkage:
-                fit = fit.widened(min(2 * rank, most), rng)
+            if rank < most and (not rank or fit.strengths[-1] > fit.shrinkage):
+                fit = fit.widened(min(max(2 * rank, FIRST_RANK), most), rng)
             return fit.swept(min(factor, fit.most_missing / fit.shrinkage), DORMANT)
 
         fit = Shrunk.start(data, min(FIRST_RANK, most), rng).swept(1, DORMANT)
@@ -71,7 +73,7 @@ class Judge:
         def step(fit: Shrunk, factor: float) -> Shrunk:
             return fit.swept(min(factor, 0.5))
 
-        return self._follow(fit, step, gain=0.15, patience=4, goal=CONVERGED * self.error_of(0.0))
+        return self._follow(fit, step, gain=0.15, patience=4, goal=CONVERGED * self.size)
 
     def _settled(self, fit: Shrunk) -> Shrunk:
         """A fit lags behind a falling shrinkage, and would overfit if it caught up. So go back."""
@@ -99,14 +101,14 @@ class Judge:
         """The best fit met. It also ends once the error is `overshoot` above the least."""
         best, least = fit, self.error(fit)
         error, factor, to_beat, idle = least, EASING, least, 0
-        floor = MET * self.error_of(0.0) if goal is None else goal
+        floor = MET * self.size if goal is None else goal
         for _ in range(MAX_SWEEPS):
             if idle >= patience or least <= floor or error > (1 + overshoot) * least:
                 break
             fit = step(fit, factor)
             self.tick(fit)
             before, error = error, self.error(fit)
-            factor = min(EASING, (error / before) ** 1.5)
+            factor = float(np.clip((error / before) ** 1.5, FASTEST, EASING))
             if error < least:
                 best, least = fit, error
             to_beat, idle = (error, 0) if error < (1 - gain) * to_beat else (to_beat, idle + 1)

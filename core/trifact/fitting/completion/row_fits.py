@@ -1,7 +1,9 @@
 """Each row's regression on the entries that it has.
 
-Row i of `targets`, a CSR array, has values y at the columns J. Its fit is design[J] · x.
+Row i of `targets`, a canonical CSR array, has values y at the columns J. Its fit is design[J] · x.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -13,12 +15,14 @@ from trifact.solver.pursuit import _exchange, no_atoms
 # Sums may be reordered, so that they are vectorised.
 _REORDERED = {"reassoc", "contract"}
 GRADIENT_STEPS = 2
+# One type of position, so that each kernel is compiled once, and a small one.
+INDEX: Any = np.int32
 
 
 def products(rows: Integers, columns: Integers, left: Floats, right: Floats) -> Floats:
     """The entries of left · rightᵀ at these positions, which are not checked."""
     found = np.empty(len(rows))
-    positions = (np.ascontiguousarray(p, dtype=np.int64) for p in (rows, columns))
+    positions = (np.ascontiguousarray(p, dtype=INDEX) for p in (rows, columns))
     _products(*positions, np.ascontiguousarray(left), np.ascontiguousarray(right), found)
     return found
 
@@ -44,11 +48,12 @@ def code(
     """
     (n, s), k = start.shape, len(penalty) - 1
     X, support = np.zeros((n, k + 1)), np.array(start, dtype=np.int64, order="C")
-    block = np.empty((np.diff(targets.indptr).max(), k + 2))
-    problem = np.empty((k + 2, k + 2)), np.empty((1, k)), np.empty((k, k)), np.empty((1, k))
+    block = np.empty((np.diff(targets.indptr).max(), k + 1))
+    problem = np.empty((k + 1, k + 1)), np.empty((1, k)), np.empty((k, k)), np.empty((1, k))
     scratch = np.empty(1), np.empty((s, k)), np.empty((s, s)), np.empty(s), np.empty((4, k))
-    inputs = (np.ascontiguousarray(M) for M in (design, penalty, pulls))
-    _code(*_parts(targets), *inputs, X, support, block, *problem, scratch)
+    inputs = (np.ascontiguousarray(M) for M in (design, design.T @ design, penalty))
+    right = targets @ design + pulls
+    _code(*_parts(targets)[:2], right, *inputs, X, support, block, *problem, scratch)
     return X, support
 
 
@@ -58,8 +63,7 @@ def fresh_start(n: int, k: int, s: int) -> Integers:
 
 
 def _parts(targets: sparse.csr_array) -> tuple[Integers, Integers, Floats]:
-    # One type of index, so that each kernel is compiled once.
-    starts, columns = (np.asarray(p, dtype=np.int64) for p in (targets.indptr, targets.indices))
+    starts, columns = (np.asarray(p, dtype=INDEX) for p in (targets.indptr, targets.indices))
     return starts, columns, targets.data
 
 
@@ -128,10 +132,10 @@ def _descend(
 def _code(
     starts: Integers,
     columns: Integers,
-    y: Floats,
+    right: Floats,
     design: Floats,
+    whole: Floats,
     penalty: Floats,
-    pulls: Floats,
     X: Floats,
     support: Integers,
     block: Floats,
@@ -142,28 +146,37 @@ def _code(
     scratch: tuple[Floats, Floats, Floats, Floats, Floats],
 ) -> None:
     """The free entry is eliminated from the normal equations, and solved for at the end."""
-    k = len(gram)
+    k, m = len(gram), len(design)
     for i in range(len(X)):
-        count = starts[i + 1] - starts[i]
-        if count == 0:
+        e, end, taken = starts[i], starts[i + 1], 0
+        if e == end:
             continue
-        for e in range(count):
-            j = columns[starts[i] + e]
+        # A row that has most entries takes those that it lacks away from the `whole` Gram matrix.
+        lacking = 2 * (end - e) > m
+        for place in range(m if lacking else end - e):
+            j = place if lacking else columns[e + place]
+            if lacking and e < end and columns[e] == j:
+                e += 1
+                continue
             for p in range(k + 1):
-                block[e, p] = design[j, p]
-            block[e, k + 1] = y[starts[i] + e]
-        np.dot(block[:count].T, block[:count], moments)
+                block[taken, p] = design[j, p]
+            taken += 1
+        np.dot(block[:taken].T, block[:taken], moments)
         for p in range(k + 1):
-            moments[p, k + 1] += pulls[i, p]
-        pivot = moments[k, k] + penalty[k, k]
+            for q in range(k + 1):
+                known = whole[p, q] - moments[p, q] if lacking else moments[p, q]
+                moments[p, q] = known + penalty[p, q]
+            # What is left of a difference that should be zero must not be divided by.
+            moments[p, p] += 1e-15 * whole[p, p] * lacking
+
         for p in range(k):
-            share = moments[p, k] / pivot
-            correlations[0, p], found[0, p] = moments[p, k + 1] - share * moments[k, k + 1], 0.0
+            share = moments[p, k] / moments[k, k]
+            correlations[0, p], found[0, p] = right[i, p] - share * right[i, k], 0.0
             for q in range(k):
-                gram[p, q] = moments[p, q] + penalty[p, q] - share * moments[k, q]
+                gram[p, q] = moments[p, q] - share * moments[k, q]
         _exchange(correlations, gram, found, support[i : i + 1], *scratch)
-        rest = moments[k, k + 1]
+        rest = right[i, k]
         for p in range(k):
             X[i, p] = found[0, p]
             rest -= moments[k, p] * found[0, p]
-        X[i, k] = rest / pivot
+        X[i, k] = rest / moments[k, k]

@@ -20,7 +20,7 @@ RELIEF = 0.25
 DORMANT = 0.02
 # A component below this share of the strongest is rounding.
 NEGLIGIBLE = 1e-12
-LEAST_SHRINKAGE = 1e-20
+LEAST_SHRINKAGE = 1e-12
 # Offsets get this much more ridge than their spread implies, because the residual understates the
 # noise, and the factors take over a part of that spread.
 FIRMNESS = 2.0
@@ -50,7 +50,7 @@ class Shrunk:
             W = np.zeros((len(other), 1)) if data.baseline.telling else None
             halves.append(Half(np.empty((len(own), 0)), np.empty((0, 0)), own, W))
         empty = cls(data, (halves[0], halves[1]), np.empty(0), 1.0, 0.0)._measured()
-        return replace(empty, shrinkage=empty.strongest_missing(rng)).widened(rank, rng)
+        return empty.widened(rank, rng, reset=True)
 
     def ridges(self, side: int) -> Floats:
         """Of each component, and then of this side's offsets."""
@@ -70,14 +70,9 @@ class Shrunk:
         """Of the weighted matrix, row by row."""
         return self._regression(0, self.halves[1]).residual(self.halves[0])
 
-    def strongest_missing(self, rng: np.random.Generator) -> float:
-        """The largest singular value of the residual: a component wakes under less shrinkage."""
-        values = truncated_svd(self.data.sides[0].holding(self.residual()), 1, rng).values
-        return float(values.max(initial=LEAST_SHRINKAGE))
-
     @property
     def most_missing(self) -> float:
-        """A rough bound on `strongest_missing` that costs nothing."""
+        """A rough bound on the residual's largest singular value: a component wakes below that."""
         entries = self.data.sides[0].entries
         (n, m), norm = entries.shape, np.sqrt(self.noise * entries.nnz)
         return float(norm * (np.sqrt(entries.nnz / n / m) + n**-0.5 + m**-0.5))
@@ -87,14 +82,20 @@ class Shrunk:
         first, second = (half.times(leading) for half in self.halves)
         return replace(self, halves=(first, second), strengths=self.strengths[:rank])
 
-    def widened(self, rank: int, rng: np.random.Generator) -> "Shrunk":
-        """A dense fit with dormant components added, in random directions, up to this rank."""
-        halves = []
-        for half in self.halves:
-            extra = rng.standard_normal((len(half.X), max(rank - len(self.strengths), 0)))
-            extra *= np.sqrt(DORMANT * self.shrinkage / len(extra))
-            halves.append(half.dense(np.hstack([half.U, extra])))
-        return self.with_halves(halves[0], halves[1])
+    def widened(self, rank: int, rng: np.random.Generator, reset: bool = False) -> "Shrunk":
+        """A dense fit with the residual's leading singular vectors added as dormant components.
+
+        On `reset`, the shrinkage becomes the least under which they would all stay dormant.
+        """
+        count = max(rank - len(self.strengths), 1)
+        svd = truncated_svd(self.data.sides[0].holding(self.residual()), count, rng)
+        fit = replace(self, shrinkage=svd.values.max(initial=LEAST_SHRINKAGE)) if reset else self
+        size = np.sqrt(DORMANT * fit.shrinkage)
+        first, second = (
+            half.dense(np.hstack([half.U, size * vectors]))
+            for half, vectors in zip(self.halves, (svd.left, svd.right), strict=True)
+        )
+        return fit.with_halves(first, second).truncated(rank)
 
     def with_halves(self, first: Half, second: Half, dormant: float = 0.0) -> "Shrunk":
         """With this product, shared equally between the sides along its singular vectors."""
@@ -123,14 +124,15 @@ class Shrunk:
         return fit.with_halves(first, second, dormant)._measured()
 
     def recoded(self) -> "Shrunk":
-        """With the rows coded from no start, as new rows would be."""
+        """With the rows coded from no start, as new rows would be, unless that spoils it."""
         own, other = self.halves
         slots = len(own.D) if own.support is None else own.support.shape[1]
         own, rows = (
             replace(own, support=fresh_start(len(own.X), len(own.D), slots)),
             self._regression(0, other),
         )
-        return replace(self, halves=(rows.coded(own, rows.centres(own)), other))
+        fresh = replace(self, halves=(rows.coded(own, rows.centres(own)), other))
+        return fresh if fresh._measured().noise < 1.2 * self.noise + NEGLIGIBLE**2 else self
 
     def _measured(self) -> "Shrunk":
         return replace(self, noise=float(np.mean(self.residual() ** 2)))

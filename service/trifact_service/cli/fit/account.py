@@ -155,13 +155,11 @@ def _print_curve(summary: dict[str, Any]) -> None:
         print(f"{point['k']:5}{s:>7}{error:16.4g}{above:>17}{mark}".rstrip())
     near = [point for point in curve if point["near_best"]]
     sparsest = min(near, key=lambda point: (sum(point["sparsity"]), point["k"]))
-    if len(near) == 1:
-        print(f"The curve is not flat: no other size is within {FLAT:.0%} of the least.\n")
-    else:
-        print(
-            f"The curve is flat: {len(near)} of {len(curve)} sizes are within {FLAT:.0%} of the "
-            f"least, the sparsest being {_sizes(sparsest['k'], sparsest['sparsity'])}.\n"
-        )
+    shape = "is flat" if len(near) > 2 else "has a clear minimum"
+    print(
+        f"The curve {shape}. Within {FLAT:.0%} of the least: {len(near)} of {len(curve)} sizes, "
+        f"of which the sparsest is {_sizes(sparsest['k'], sparsest['sparsity'])}.\n"
+    )
 
 
 def _print_errors(summary: dict[str, Any]) -> None:
