@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from trifact.fitting.known import KnownEntries
     from trifact.kinds.bounds.own_factors import check_bounds
     from trifact.model.trial import Trial
-    from trifact.plugins.decorators import kind, solver, statistic
+    from trifact.plugins.decorators import kind, law, solver, statistic
     from trifact.plugins.sampling import sample
     from trifact.study.spec import Spec
 
@@ -23,6 +23,7 @@ __all__ = [
     "Trial",
     "check_bounds",
     "kind",
+    "law",
     "sample",
     "solver",
     "statistic",
@@ -36,7 +37,7 @@ _HOMES = {
     "Trial": "model.trial",
     "check_bounds": "kinds.bounds.own_factors",
     "sample": "plugins.sampling",
-} | dict.fromkeys(("kind", "solver", "statistic"), "plugins.decorators")
+} | dict.fromkeys(("kind", "law", "solver", "statistic"), "plugins.decorators")
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trifact.checks.expressions import Comparison, Expression, parse_expression, parse_inequality
-from trifact.checks.vocabulary import NO_NAMES, Scope, Statistic, Vocabulary, failed
+from trifact.checks.vocabulary import NO_NAMES, Scope, Statistic, Vocabulary, broken, failed
 from trifact.common.arrays import Flags, Floats
 
 # Raise this when the rules below change a verdict, so that stored counts are built again.
@@ -69,7 +69,7 @@ class Claim:
         if self not in scope:  # `both` checks and corrected twins share their claims
             observed, bound = self.observed.evaluate(scope), self.bound.evaluate(scope)
             excess = observed - bound if self.at_most else bound - observed
-            allowed = np.maximum(RELATIVE_TOLERANCE * abs(bound), self._floor(scope, observed))
+            allowed = np.fmax(RELATIVE_TOLERANCE * abs(bound), self._floor(scope, observed))
             # An infinite side still has a verdict: σ_max/σ_min ≤ 5 fails when σ_min is 0.
             violated = (excess > allowed) | (excess == np.inf)
             scope[self] = Outcome(observed, bound, violated, excess == excess)
@@ -122,7 +122,8 @@ class Check:
     Outside `defined` the bound has no value. `conditions` are the statement's own sufficient
     conditions. `failure` is its printed failure probability, where that has no unknown but C.
     `constant_from` selects the checks that share that C. `rests_on` is the inequalities whose
-    failure its terms in C pay for. `assumes` numbers the paper's assumptions that it needs.
+    failure its terms in C pay for. `assumes` numbers the paper's assumptions that it needs:
+    where the model breaks one on its `sides`, no trial meets its conditions.
     """
 
     id: str
@@ -150,6 +151,17 @@ class Check:
     @cached_property
     def premises(self) -> tuple[Claim, ...]:
         return self.claims_in(self.conditions)
+
+    @cached_property
+    def sides(self) -> str:
+        """The sides that the statement speaks of, or both where it names neither."""
+        claims = self.claims + self.premises + self.claims_in(self.rests_on)
+        names = {name for claim in claims for name in claim.observed.names | claim.bound.names}
+        return "".join(s for s in "ab" if any(name.endswith(f"_{s}") for name in names)) or "ab"
+
+    @cached_property
+    def _breaches(self) -> list[str]:
+        return [broken(number, side) for number in self.assumes for side in self.sides]
 
     def claims_in(self, texts: str) -> tuple[Claim, ...]:
         parts = filter(None, texts.split("; "))
@@ -189,6 +201,9 @@ class Check:
         judged = ~errors & defined & has_value
         violated = judged & reduce(or_, (outcome.violated for outcome in outcomes))
         inside = judged & _hold(self.premises, scope)
+        for name in self._breaches:
+            if name in scope:
+                inside = inside & np.logical_not(scope[name])
         vacuous = judged & _every(claim.vacuous(scope) for claim in self.claims)
         return Verdicts(violated, ~errors & ~judged, errors, inside, violated & inside, vacuous)
 

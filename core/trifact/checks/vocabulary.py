@@ -42,6 +42,11 @@ def failed(measure: str) -> str:
     return f"{measure} failed"
 
 
+def broken(assumption: int, side: str) -> str:
+    """The name of the number that is 1 where a cell's model breaks an assumption on one side."""
+    return f"assumption {assumption} broken on {side}"
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """`parameters` gives each parameter's symbol."""

@@ -66,20 +66,20 @@ _SIDED = both_sides(
     Constant(
         "sigma_a",
         r"\sigma_A",
-        "Standard deviation of the nonzeros of A",
+        "Root mean square of the nonzeros of A. Each law has its own; this is uniform's",
         "sqrt((amp_min_a**2 + amp_min_a * amp_max_a + amp_max_a**2) / 3)",
     ),
     Constant(
         "moment4_a",
         r"\mu_4^{(A)}",
-        "Fourth moment of the nonzeros of A",
+        "Fourth moment of the nonzeros of A, likewise",
         "(amp_min_a**4 + amp_min_a**3 * amp_max_a + amp_min_a**2 * amp_max_a**2"
         " + amp_min_a * amp_max_a**3 + amp_max_a**4) / 5",
     ),
     Constant(
         "s_max_a",
         r"s_{\max}^{(A)}",
-        "Nonzeros in the fullest row of A. Where rows differ, s_a is their mean count",
+        "The most nonzeros in a row of A: k under Bernoulli supports, where s_a is their mean",
         "s_a",
     ),
     Constant(

@@ -101,7 +101,7 @@ class Generator:
         later = [item for item in later if item[1] not in (None, _IMPLIED.get(item[0]))]
         later += [(p.name, setting[p.name]) for law in laws.values() for p in law.parameters]
         self.family = stream_family(seed, *map(setting.get, _FACTOR_PARAMETERS), *later)
-        self._rows = {}
+        self.is_papers_model, self._rows = not later, {}
         for side, size in zip("ab", "nm", strict=True):
             magnitudes = laws[side].code.load()(setting, side)
             self._rows[side] = setting[size], RowLaw.of(setting, side, magnitudes), magnitudes.draw

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from trifact.checks.vocabulary import broken
 from trifact.model.model_parameters import KINDS
 from trifact.study.parts import Code, Option
 
@@ -57,12 +58,16 @@ LAWS = (
 
 
 def model_numbers(setting: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, float]:
-    """The constants whose formulas, written for the paper's model, do not hold in this one."""
+    """The constants whose formulas hold only in the paper's model, and the assumptions broken."""
     numbers: dict[str, float] = {}
     for side in "ab":
         law = options[f"values_{side}"]
         own = law.constants(setting, side) if law.constants else {}
-        if setting[f"support_{side}"] == "bernoulli":
+        if varies := setting[f"support_{side}"] == "bernoulli":
             own["s_max"] = float(setting["k"])  # the only count that no row can pass
+        if (varies or setting["atom_skew"]) and setting.get(f"s_{side}") != setting["k"]:
+            numbers[broken(1, side)] = 1.0
+        if setting[f"signs_{side}"] == "positive" or math.isnan(own.get("amp_max", 0)):
+            numbers[broken(2, side)] = 1.0
         numbers |= {f"{name}_{side}": value for name, value in own.items()}
     return numbers

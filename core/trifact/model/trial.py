@@ -74,6 +74,7 @@ class Trial:
     def __init__(self, draws: Draws, index: int) -> None:
         self.draws, self._generator, self.index = draws, draws.generator, index
         self.parameters, self.options = draws.parameters, draws.options
+        self.is_papers_model = draws.generator.is_papers_model
         self.key = partial(stream_key, draws.generator.family, index=index)
 
     def __repr__(self) -> str:

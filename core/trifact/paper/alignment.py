@@ -46,7 +46,9 @@ def coefficient_errors(aligned: Floats, truth: Floats, side: str) -> dict[str, f
     difference = aligned - truth
     largest = np.abs(difference).max()
     found, wanted = aligned != 0, truth != 0
-    by_row = np.sqrt(np.vecdot(difference, difference) / np.vecdot(truth, truth))
+    squares = np.vecdot(truth, truth)
+    used = squares > 0  # a zero row has no relative error
+    by_row = np.sqrt(np.vecdot(difference, difference)[used] / squares[used])
     return {
         f"x_error_max_{side}": largest,
         f"x_error_relative_{side}": largest / np.abs(truth).max(),

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trifact.checks.check import RELATIVE_TOLERANCE
 from trifact.common.arrays import Floats
 from trifact.common.errors import shown
+from trifact.model.laws import Magnitudes
+from trifact.plugins.own_laws import declared_values
 from trifact.plugins.plugin import Plugin
 from trifact.plugins.sources import function_of
 from trifact.study.parameters import Setting
@@ -55,6 +58,31 @@ def solver(plugin: Plugin) -> Callable[..., Any]:
         return Estimate.of_factors(trial, *factors)
 
     return solve
+
+
+def law(plugin: Plugin) -> Callable[[Setting, str], Magnitudes]:
+    function, what = function_of(plugin), f"the result of {plugin.name}"
+
+    def of_cell(setting: Setting, _: str) -> Magnitudes:
+        own = {parameter.name: setting[parameter.name] for parameter in plugin.parameters}
+        low, high = declared_values(plugin, setting)[2:]
+
+        def draw(rng: np.random.Generator, size: int) -> Floats:
+            drawn = real_array(call_pure(function, rng, size, **own), (size,), what)
+            least, greatest = drawn.min(), drawn.max()
+            if least <= 0:
+                raise TrialFault(
+                    f"{what} holds {least:.6g}, but magnitudes must be positive: "
+                    "the parameter `signs` gives the signs"
+                )
+            if least < low * (1 - RELATIVE_TOLERANCE) or greatest > high * (1 + RELATIVE_TOLERANCE):
+                found = f"runs from {least:.6g} to {greatest:.6g}"
+                raise TrialFault(f"{what} {found}, outside its amplitude ({low:g}, {high:g})")
+            return drawn
+
+        return Magnitudes(draw=draw)
+
+    return of_cell
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from trifact.plugins.declaring import declare
-from trifact.plugins.plugin import Plugin, Role
+from trifact.plugins.own_laws import with_constants
+from trifact.plugins.plugin import Plugin, PluginError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,8 +19,8 @@ def declaration_of(function: object) -> Plugin | None:
     return found if isinstance(found, Plugin) else None
 
 
-def _marked(role: Role, function: Function) -> Function:
-    setattr(function, _MARK, declare(role, function))
+def _marked(plugin: Plugin, function: Function) -> Function:
+    setattr(function, _MARK, plugin)
     DECORATED.append(function)
     return function
 
@@ -42,7 +43,7 @@ def statistic(function: Function) -> Function:
     >>> bool(largest_entry_a(trifact.sample()) <= 1.5)
     True
     """
-    return _marked("statistic", function)
+    return _marked(declare("statistic", function), function)
 
 
 def solver(function: Function) -> Function:
@@ -65,7 +66,48 @@ def solver(function: Function) -> Function:
     >>> plain_svd(trifact.sample(n=30, m=20, k=4).R, 4, 3, 3, None)[2].shape
     (20, 4)
     """
-    return _marked("solver", function)
+    return _marked(declare("solver", function), function)
+
+
+def law(
+    second_moment: float | str,
+    *,
+    amplitude: tuple[float | str, float | str] | None = None,
+    fourth_moment: float | str | None = None,
+) -> Callable[[Function], Function]:
+    """Make a function a choice of `values`, under its own name.
+
+    The function takes a `numpy.random.Generator` and a size, and returns that many independent
+    positive magnitudes. The parameter `signs` gives their signs. Its keyword-only arguments are
+    parameters that a spec can sweep, and each constant below may be a formula over them.
+
+    Parameters
+    ----------
+    second_moment : float or str
+        The mean of a magnitude's square: the paper's σ².
+    amplitude : (float or str, float or str), optional
+        The least and the greatest magnitude, with 0 or `math.inf` for a limit that the law lacks.
+        A bound that needs such a limit is undefined.
+    fourth_moment : float or str, optional
+        The mean of a magnitude's fourth power, for the corrected probability of Lemma 14.
+
+    Examples
+    --------
+    >>> import trifact
+    >>> @trifact.law(second_moment="shape * (shape + 1)")
+    ... def gamma_sizes(rng, size, *, shape=2.0):
+    ...     return rng.gamma(shape, size=size)
+    >>> trifact.sample(values="gamma_sizes", shape=3, n=100).A.shape
+    (100, 50)
+    """
+    if callable(second_moment):
+        raise PluginError("a law needs its second moment, as in @trifact.law(second_moment=2.0)")
+
+    def decorate(function: Function) -> Function:
+        plugin = with_constants(declare("law", function), second_moment, fourth_moment, amplitude)
+        return _marked(plugin, function)
+
+    return decorate
 
 
 def kind(function: Function) -> Function:
@@ -87,4 +129,4 @@ def kind(function: Function) -> Function:
     >>> bool(dice(np.random.default_rng(0))["highest"] <= 6)
     True
     """
-    return _marked("kind", function)
+    return _marked(declare("kind", function), function)

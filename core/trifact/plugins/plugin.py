@@ -24,7 +24,8 @@ class Plugin:
 
     `digest` is of the code. `generation` rises when the same code gives other results than it
     did, because something that it imports has changed. `statistics` are the keys of a kind's
-    result, and are empty until they are known.
+    result, and are empty until they are known. `constants` are a law's second and fourth moments
+    and its two amplitudes, as formulas over its parameters, and empty where it has none.
     """
 
     role: Role
@@ -35,6 +36,7 @@ class Plugin:
     digest: str = ""
     generation: int = 1
     source: Source | None = None
+    constants: tuple[str, ...] = ()
 
     @property
     def version(self) -> str:

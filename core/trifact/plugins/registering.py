@@ -1,13 +1,15 @@
 """Plug-ins become the same kinds, measures and options that the built-in ones are."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 from trifact.checks.vocabulary import Statistic
 from trifact.kinds import recovery
 from trifact.kinds.built_in import BUILT_IN
 from trifact.model.model_parameters import KINDS
+from trifact.plugins.own_laws import constants, settle
 from trifact.plugins.plugin import Plugin, PluginError
 from trifact.study.kind import Kind
 from trifact.study.parameters import DELTA
@@ -30,6 +32,9 @@ def _parts(plugin: Plugin) -> list[Part]:
     code = Code(f"trifact.plugins.adapters:{plugin.role}", plugin)
     if plugin.role == "solver":
         return [Option(name, "method", (recovery.NAME,), meaning, code, version, plugin.parameters)]
+    if plugin.role == "law":
+        law = Option(name, "values", KINDS, meaning, code, version, plugin.parameters)
+        return [replace(law, settle=partial(settle, plugin), constants=partial(constants, plugin))]
     if plugin.role == "statistic":
         return [Measure(name, KINDS, (Statistic(name, "", meaning, least=""),), code, version)]
     names = tuple(parameter.name for parameter in plugin.parameters)
@@ -54,6 +59,8 @@ def plain_spec(plugin: Plugin) -> dict[str, Any]:
         return {"kind": plugin.name}
     if plugin.role == "statistic":
         return {"statistics": [plugin.name]}
+    if plugin.role == "law":
+        return {"parameters": {"values": plugin.name}}
     return {"kind": recovery.NAME, "parameters": {"method": plugin.name}}
 
 

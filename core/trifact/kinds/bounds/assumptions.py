@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import rel_entr
 
 from trifact.checks.check import Check
-from trifact.checks.expressions import parse_inequality
 from trifact.model.sparse_rows import SparseRows
 
 # Factors drawn from the paper's model fail each test of randomness less often than this.
@@ -33,20 +31,8 @@ class Faults:
         return tuple(
             text
             for number, side, text in self._found
-            if number in check.assumes and side in _sides(check)
+            if number in check.assumes and side in check.sides
         )
-
-
-@lru_cache(maxsize=1024)
-def _sides(check: Check) -> str:
-    claims = [
-        comparison
-        for text in f"{check.claim}; {check.rests_on}".split("; ")
-        if text
-        for comparison in parse_inequality(text)
-    ]
-    names = {name for claim in claims for name in claim.left.names | claim.right.names}
-    return "".join(side for side in "ab" if any(name.endswith(f"_{side}") for name in names))
 
 
 def _faults_of_side(rows: SparseRows, name: str) -> Iterator[tuple[int, str]]:

@@ -29,7 +29,9 @@ _ORIGINAL, _COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 0, 2, 4, 6, 
 
 
 def measure_trial(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
-    return measure(trial.instance, trial.parameters, details)
+    # Only in the paper's model are A and B rarely near singular.
+    strict = not trial.is_papers_model
+    return measure(trial.instance, trial.parameters, details, strict=strict, drawn_latent=True)
 
 
 def measure(
@@ -38,11 +40,13 @@ def measure(
     details: dict[str, Any] | None = None,
     *,
     strict: bool = False,
+    drawn_latent: bool = False,
 ) -> dict[str, float]:
     """Every statistic, for any S. `details` receives the sampled rows and pairs.
 
     A drawn A or B is rarely near singular, so a Gram matrix of full rank is taken as it is.
     `strict` is for matrices of any origin, and takes a slower route wherever digits would be lost.
+    A `drawn_latent` has Haar singular vectors, and so loses none however ill-conditioned it is.
     """
     least_ratio = _WELL_CONDITIONED if strict else 0.0
     S, sides = instance.latent, (instance.a, instance.b)
@@ -56,7 +60,8 @@ def measure(
     weights, scaled_latent = _fill_auxiliary_grams(grams, S, forms, size, found)
     spectra = gram_spectra(grams).tolist()
     found["rank_s"] = found["rank_r"] = rank = latent_rank(S, spectra[_LATENT][0])
-    watched, factors = spectra[:_DICTIONARY] + ([spectra[_LATENT]] if strict else []), None
+    watched = spectra[:_DICTIONARY] + [spectra[_LATENT]] * (strict and not drawn_latent)
+    factors = None
     if any(_is_doubtful(spectrum, k, least_ratio) for spectrum in watched):
         a, b = roots = [Root.of(sides[here], grams[here], least_ratio) for here in range(2)]
         if strict:

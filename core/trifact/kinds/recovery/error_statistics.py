@@ -4,7 +4,7 @@ from trifact.checks.mirror import both_sides
 from trifact.checks.vocabulary import Statistic
 from trifact.kinds.shared import DICTIONARY, LATENT, SOLVER_FLOOR, atom_error
 
-_ENTRY_FLOOR = "1e-10 * amp_max_a * u_s * sigma_b * sqrt(s_b / (n * k))"
+_ENTRY_FLOOR = "1e-10 * sigma_a * u_s * sigma_b * sqrt(s_b / (n * k))"
 _RECOVERY = [
     Statistic("sigma_min_r", r"\sigma_{\min}(R)", "Smallest retained singular value of R"),
     Statistic(

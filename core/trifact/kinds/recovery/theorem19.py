@@ -30,12 +30,13 @@ _RECOVERY = [
 
 _RUNS_ALGORITHM_2 = "method_paper + method_theorem19 >= 1"
 _EQUATION_51 = (
-    "max(s_a, s_b) <= min(0.05 / mu_d,"
+    "max(s_max_a, s_max_b) <= min(0.05 / mu_d,"
     " (min(theta13_a, theta13_b) * eta**2 * k / (1 + mu_d * (d - 1)))**(1 / 3))"
 )
 _EQUATION_52 = (
-    "start_error_max_a <= min(1 / (40 * sqrt(s_b)), theta10_b / s_b, theta12_b / sqrt(s_b**3),"
-    " 1 / (theta11_b * sqrt(s_a * s_b**2)), sqrt(k) / (5 * theta9_b * max(s_a, s_b)**2))"
+    "start_error_max_a <= min(1 / (40 * sqrt(s_max_b)), theta10_b / s_max_b,"
+    " theta12_b / sqrt(s_max_b**3), 1 / (theta11_b * sqrt(s_max_a * s_max_b**2)),"
+    " sqrt(k) / (5 * theta9_b * max(s_max_a, s_max_b)**2))"
 )
 _CONCLUSION = Check(
     "",
@@ -44,11 +45,17 @@ _CONCLUSION = Check(
     "",
     defined=_RUNS_ALGORITHM_2,
     conditions=joined(
-        *("method_theorem19 >= 1", _NOISELESS, "eta < 1 / sqrt(max(s_a, s_b))", EQUATION_149),
+        *(
+            "method_theorem19 >= 1",
+            _NOISELESS,
+            "eta < 1 / sqrt(max(s_max_a, s_max_b))",
+            EQUATION_149,
+        ),
         *(_EQUATION_51, _EQUATION_52, mirror(_EQUATION_52)),
     ),
+    assumes=(1, 2, 3, 4),
 )
-_DECAY = "(eta * sqrt(s_a))**(iterations - 1) * start_error_max_b * entry_upper_a"
+_DECAY = "(eta * sqrt(s_max_a))**(iterations - 1) * start_error_max_b * entry_upper_a"
 _LOST_FACTOR = "Lemma 42 is applied with a factor s lost."
 _THEOREM_19 = [
     Check(
@@ -77,10 +84,11 @@ _THEOREM_19 = [
                 "start_residual_a <= entry_upper_a * start_error_max_b",
                 defined=_RUNS_ALGORITHM_2,
                 conditions=_NOISELESS,
+                assumes=(1, 2, 3, 4),
             )
         ),
         _LOST_FACTOR,
-        claim="start_residual_a <= s_a * entry_upper_a * start_error_max_b",
+        claim="start_residual_a <= s_max_a * entry_upper_a * start_error_max_b",
     ),
     *both_sides(
         replace(
@@ -102,15 +110,15 @@ _THEOREM_19 = [
             )
         ),
         _LOST_FACTOR,
-        claim=f"x_error_max_a <= 8.5 * s_a * {_DECAY}",
+        claim=f"x_error_max_a <= 8.5 * s_max_a * {_DECAY}",
     ),
     replace(
         _CONCLUSION,
         id="theorem19.latent",
         title="Conclusion: the error of S̃ decays geometrically",
         equation="58",
-        claim="s_error_max < 3 * max((eta * sqrt(s_b))**iterations * start_error_max_a,"
-        " (eta * sqrt(s_a))**iterations * start_error_max_b) / sigma_min_r",
+        claim="s_error_max < 3 * max((eta * sqrt(s_max_b))**iterations * start_error_max_a,"
+        " (eta * sqrt(s_max_a))**iterations * start_error_max_b) / sigma_min_r",
     ),
 ]
 

@@ -5,15 +5,15 @@ from trifact.checks.families import joined, with_twin
 from trifact.checks.mirror import both_sides, mirror
 
 _EQUATION_63 = (
-    "s_a <= amp_min_a * l_s / (amp_max_a * u_s) * sqrt((1 - delta) / (2 * mu_d * (1 + delta)))"
+    "s_max_a <= amp_min_a * l_s / (amp_max_a * u_s) * sqrt((1 - delta) / (2 * mu_d * (1 + delta)))"
 )
 _EQUATION_64 = "rho_lower_a <= rho_a <= rho_upper_a"
-_LEMMA_37 = "s_a**3 <= k / 1536"
+_LEMMA_37 = "s_max_a**3 <= k / 1536"
 _THEOREM_20_CONDITIONS = joined(
     *(_EQUATION_63, mirror(_EQUATION_63), _EQUATION_64, mirror(_EQUATION_64)),
-    *("0.96875 <= rho_p <= 0.96875", "delta_n < 1 - max(s_a, s_b)**3 / k"),
+    *("0.96875 <= rho_p <= 0.96875", "delta_n < 1 - max(s_max_a, s_max_b)**3 / k"),
 )
-_SHORTFALL = "(1 - s_b**3 / k - delta_n)"
+_SHORTFALL = "(1 - s_max_b**3 / k - delta_n)"
 _THEOREM_20 = [
     *with_twin(
         both_sides(
@@ -36,6 +36,7 @@ _THEOREM_20 = [
             "implied by 66",
             "k <= atoms_found_a <= k",
             conditions=_THEOREM_20_CONDITIONS,
+            assumes=(1, 2, 3, 4),
         ),
     ),
     *with_twin(
@@ -44,16 +45,17 @@ _THEOREM_20 = [
                 "theorem20.error.a",
                 "Conclusion: every atom of D_A is approximated",
                 "66",
-                f"d_error_max_a <= theta14_b / {_SHORTFALL} * sqrt(s_b / k)",
-                defined="delta_n < 1 - s_b**3 / k",
+                f"d_error_max_a <= theta14_b / {_SHORTFALL} * sqrt(s_max_b / k)",
+                defined="delta_n < 1 - s_max_b**3 / k",
                 conditions=_THEOREM_20_CONDITIONS,
+                assumes=(1, 2, 3, 4),
             )
         ),
         "Lemma 48 bounds the squared error, and θ14 changes with the scale of the coefficients. "
         "The repair is the root of Eq. 291, under Lemma 37's condition.",
         claim="d_error_max_a <= sqrt(u_s**2 * (12 * amp_max_b * sigma_b * gamma_hat_k"
         " + 4 * sigma_b**2 * gamma_hat_k**2)"
-        f" / (amp_min_b**2 * l_s**2 * (1 - delta) * {_SHORTFALL}) * sqrt(s_b / k))",
+        f" / (amp_min_b**2 * l_s**2 * (1 - delta) * {_SHORTFALL}) * sqrt(s_max_b / k))",
         conditions=joined(_THEOREM_20_CONDITIONS, mirror(_LEMMA_37)),
     ),
 ]
