@@ -18,7 +18,12 @@ MODELS: list[dict[str, Any]] = [
     {"values": "gaussian", "support": "bernoulli"},
 ]
 # Each with its number of trials.
-SIZES = [({}, 100), ({"s": 13}, 50), ({"n": 30_000, "m": 30_000}, 10), ({"n": 10**6, "m": 10**6}, 1)]
+SIZES = [
+    ({}, 100),
+    ({"s": 13}, 50),
+    ({"n": 30_000, "m": 30_000}, 10),
+    ({"n": 10**6, "m": 10**6}, 1),
+]
 
 
 def _label(setting: dict[str, Any]) -> str:

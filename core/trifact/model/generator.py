@@ -1,8 +1,8 @@
 """Draw the matrices of a trial from (seed, data parameters, index)."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from trifact.common.arrays import Floats, Integers
 from trifact.model.latent import LatentLaw
 from trifact.model.model_parameters import OTHER_MODELS
-from trifact.model.row_law import RowLaw, fill_sparse_rows, fullest_row
+from trifact.model.row_law import RowLaw, fill_sparse_rows, row_counts
 from trifact.model.sparse_rows import SparseRows
 from trifact.study.parts import Option
 from trifact.study.seeding import stream_family, stream_key, trial_rng
 
 _ENTRIES_PER_BLOCK = 2**19
+_PADDED_ENTRIES = 2**17
 _ENTRIES_PER_CALL = 2**13  # of a user's law. Its draws depend on this
 _LATENT_PARAMETERS = ("k", "perturbation", "rank")
 _FACTOR_PARAMETERS = (
@@ -41,34 +42,54 @@ class StreamedRows:
     def k(self) -> int:
         return self.law.k
 
+    @property
+    def counts_vary(self) -> bool:
+        return bool(self.law.counts.tails.size)
+
     def take(self, rows: Integers) -> SparseRows:
-        block = self._built_in(rows)
+        width = self.law.widest
+        if self.counts_vary:
+            width = row_counts(self.key, rows, self.law).max(initial=1)
+        return self._drawn(rows, width)
+
+    def _drawn(self, rows: Integers, width: int) -> SparseRows:
+        columns, values = np.empty((len(rows), width), np.int64), np.empty((len(rows), width))
+        fill_sparse_rows(self.key, rows, self.law, columns, values)
         if self.magnitudes:
             # A user's function cannot draw one row alone, so it draws each row's whole run.
             length = max(1, _ENTRIES_PER_CALL // self.law.widest)
             order = np.argsort(rows, kind="stable")
             runs, starts = np.unique(rows[order] // length, return_index=True)
-            width = block.values.shape[1]
             for run, places in zip(runs.tolist(), np.split(order, starts[1:]), strict=False):
                 first = run * length
                 shape = min(length, self.count - first), self.law.widest
                 rng = trial_rng(self.key.to_bytes(8, "little", signed=True), "magnitudes", run)
                 drawn = self.magnitudes(rng, shape[0] * shape[1]).reshape(shape)
-                block.values[places] *= drawn[rows[places] - first, :width]
-        return block
-
-    def _built_in(self, rows: Integers) -> SparseRows:
-        width = self.law.widest
-        if self.law.counts.tails.size:
-            width = max(1, fullest_row(self.key, rows, self.law))
-        columns, values = np.empty((len(rows), width), np.int64), np.empty((len(rows), width))
-        fill_sparse_rows(self.key, rows, self.law, columns, values)
+                values[places] *= drawn[rows[places] - first, :width]
         return SparseRows(columns, values, self.k)
 
-    def blocks(self) -> Iterator[SparseRows]:
-        step = max(1, _ENTRIES_PER_BLOCK // self.law.widest)
+    def blocks(self) -> Iterable[SparseRows]:
+        """Every row once, in no stated order."""
+        return self._held if self.count * self.law.mean <= _ENTRIES_PER_BLOCK else self._streamed()
+
+    @cached_property
+    def _held(self) -> list[SparseRows]:
+        return list(self._streamed())
+
+    def _streamed(self) -> Iterator[SparseRows]:
+        alike = self.counts_vary and not self.magnitudes
+        step = max(1, _ENTRIES_PER_BLOCK // (self.law.mean if alike else self.law.widest))
         for start in range(0, self.count, step):
-            yield self.take(np.arange(start, min(start + step, self.count)))
+            rows = np.arange(start, min(start + step, self.count))
+            if not alike:
+                yield self.take(rows)
+                continue
+            # Rows of one count need no padding, and the processor foresees where their loops end.
+            counts = row_counts(self.key, rows, self.law)
+            rows = rows[np.argsort(counts.astype(np.uint16), kind="stable")]  # a radix sort
+            for count, end in enumerate((sizes := np.bincount(counts)).cumsum()):
+                if sizes[count]:
+                    yield self._drawn(rows[end - sizes[count] : end], max(count, 1))
 
     @property
     def dense(self) -> Floats:
@@ -126,6 +147,8 @@ class Generator:
 
     def side(self, key: Keys, side: str) -> Coefficients:
         rows = self.streamed(key(side), side)
-        if rows.count * rows.law.widest > _ENTRIES_PER_BLOCK:
+        if rows.count * rows.law.widest > (
+            _PADDED_ENTRIES if rows.counts_vary else _ENTRIES_PER_BLOCK
+        ):
             return rows
         return rows.take(np.arange(rows.count))

@@ -59,7 +59,7 @@ def _distance_from_rank(rows: Floats, rank: int) -> float:
 
 
 def dense_pieces(rows: Coefficients) -> Iterator[Floats]:
-    """The matrix from top to bottom, in bounded memory."""
+    """Every row once, in bounded memory."""
     for block in rows.blocks():
         for start in range(0, block.count, _ROWS_AT_ONCE):
             yield block.take(np.arange(start, min(start + _ROWS_AT_ONCE, block.count))).dense

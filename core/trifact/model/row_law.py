@@ -38,13 +38,14 @@ _UNUSED = Falling(np.empty(0), np.empty(0, np.int64))
 
 
 class RowLaw(NamedTuple):
-    """All that the kernel needs. No row has more than `widest` nonzeros.
+    """All that the kernel needs. A row has `mean` nonzeros on average, and at most `widest`.
 
     An empty table is not in use: `counts` is for Bernoulli supports, `atoms` for skewed ones, and
     `edges` for values from Student's t, which are then multiplied by `high`.
     """
 
     k: int
+    mean: int
     widest: int
     positive: bool
     low: float
@@ -63,6 +64,7 @@ class RowLaw(NamedTuple):
             high *= math.sqrt((degrees - 2) / degrees)
         return cls(
             k,
+            s,
             len(counts.tails) - 2 if len(counts.tails) else s,
             setting[f"signs_{side}"] == "positive",
             float(low),
@@ -95,60 +97,104 @@ def _invert(tails: Floats, guide: Integers, least: int, chance: float) -> int:
 
 
 @njit(cache=True)
-def fullest_row(key: int, rows: Integers, law: RowLaw) -> int:
-    """The most nonzeros in any of these rows."""
-    tails, guide = law.counts
-    if not tails.size:
-        return law.widest
-    least = 1 - 2.0**-53
-    for row in rows:
-        least = min(least, uniform_at(key, 2 * (row * (law.widest + 1) + law.widest)))
-    return _invert(tails, guide, 0, least)
+def row_counts(key: int, rows: Integers, law: RowLaw) -> Integers:
+    """The nonzeros in each of these rows."""
+    counts, (tails, guide), widest = np.full(rows.size, law.widest), law.counts, law.widest
+    for i in range(rows.size if tails.size else 0):
+        chance = uniform_at(key, 2 * (rows[i] * (widest + 1) + widest))
+        counts[i] = _invert(tails, guide, 0, chance)
+    return counts
 
 
 @njit(cache=True)
 def fill_sparse_rows(
     key: int, rows: Integers, law: RowLaw, columns: Integers, values: Floats
 ) -> None:
-    """Draw the given rows into arrays as wide as `fullest_row`, or wider. Zeros pad each row."""
-    k, widest, positive, low, high, degrees, edges, (count_tails, count_guide), atoms = law
-    atom_tails, atom_guide = atoms
-    stride = widest + (count_tails.size > 0)
-    last_used_by = np.full(k + 1, -1)
-    if columns.shape[1] > widest or count_tails.size:
+    """Draw the given rows into arrays as wide as the fullest, or wider. Zeros pad each row."""
+    counts, columns, values = row_counts(key, rows, law), columns[: rows.size], values[: rows.size]
+    starts = rows * (2 * (law.widest + (law.counts.tails.size > 0)))
+    if counts.sum() < values.size:
         columns.fill(0)
         values.fill(0.0)
-    for i in range(rows.size):
-        start, count, first_free = 2 * rows[i] * stride, widest, 0
-        if count_tails.size:
-            count = _invert(count_tails, count_guide, 0, uniform_at(key, start + 2 * widest))
-        for j in range(count):
-            word = word_at(key, start + 2 * j)
-            if atom_tails.size:  # by rejection, from the atoms past those that are all taken
-                while True:
-                    chance = unit_interval(word) * atom_tails[first_free]
-                    column = _invert(atom_tails, atom_guide, first_free, chance)
-                    if last_used_by[column] != i:
-                        break
-                    while last_used_by[first_free] == i:
-                        first_free += 1
-                    word = word_at(word, 0)
-            else:  # Floyd's algorithm
-                newest = k - count + j
-                column = int(unit_interval(word) * (newest + 1))
-                if last_used_by[column] == i:
-                    column = newest
-            last_used_by[column] = i
-            columns[i, j] = column
+    if law.atoms.tails.size:
+        _fill_weighted_atoms(key, starts, counts, law.atoms, columns)
+    else:
+        _fill_uniform_atoms(key, starts, counts, law.k, columns)
+    if law.edges.size:
+        _fill_student(key, starts, counts, law.degrees, law.edges, law.high, values)
+    else:
+        _fill_uniform(key, starts, counts, law.low, law.high, values)
+    if law.positive:
+        np.abs(values, values)
 
+
+@njit(cache=True)
+def _fill_uniform_atoms(
+    key: int, starts: Integers, counts: Integers, k: int, out: Integers
+) -> None:
+    """Floyd's algorithm. Unsigned indices spare Numba its test for negative ones."""
+    last_used_by = np.full(k, -1)
+    for i in range(starts.size):
+        start, count = starts[i], counts[i]
+        for j in range(count):
+            newest = k - count + j
+            atom = int(uniform_at(key, start + 2 * j) * (newest + 1))
+            if last_used_by[np.uint64(atom)] == i:
+                atom = newest
+            last_used_by[np.uint64(atom)] = i
+            out[i, j] = atom
+
+
+@njit(cache=True)
+def _fill_weighted_atoms(
+    key: int, starts: Integers, counts: Integers, atoms: Falling, out: Integers
+) -> None:
+    """By rejection. It skips the leading atoms that are taken, so steep weights cannot stall it."""
+    tails, guide = atoms
+    last_used_by = np.full(tails.size, -1)
+    for i in range(starts.size):
+        first_free = 0
+        for j in range(counts[i]):
+            word = word_at(key, starts[i] + 2 * j)
+            while True:
+                atom = _invert(tails, guide, first_free, unit_interval(word) * tails[first_free])
+                if last_used_by[np.uint64(atom)] != i:
+                    break
+                while last_used_by[first_free] == i:
+                    first_free += 1
+                word = word_at(word, 0)
+            last_used_by[np.uint64(atom)] = i
+            out[i, j] = atom
+
+
+@njit(cache=True)
+def _fill_uniform(
+    key: int, starts: Integers, counts: Integers, low: float, high: float, out: Floats
+) -> None:
+    for i in range(starts.size):
+        start = starts[i]
+        for j in range(counts[i]):
+            signed = 2 * uniform_at(key, start + 2 * j + 1) - 1
+            out[i, j] = math.copysign(low + (high - low) * abs(signed), signed)
+
+
+@njit(cache=True)
+def _fill_student(
+    key: int,
+    starts: Integers,
+    counts: Integers,
+    degrees: float,
+    edges: Floats,
+    scale: float,
+    out: Floats,
+) -> None:
+    for i in range(starts.size):
+        start = starts[i]
+        for j in range(counts[i]):
             word = word_at(key, start + 2 * j + 1)
-            signed = 2 * unit_interval(word) - 1
-            if edges.size:  # the word's lowest bits are not in `signed`
-                layer = word & (LAYERS - 1)
-                size = abs(signed + 2.0**-53) * edges[layer]
-                if size >= edges[layer + 1]:
-                    size = settle_draw(word, layer, size, degrees, edges)
-                size *= high
-            else:
-                size = low + (high - low) * abs(signed)
-            values[i, j] = size if positive else math.copysign(size, signed)
+            signed = 2 * unit_interval(word) - 1 + 2.0**-53  # never 0
+            layer = word & (LAYERS - 1)  # from bits that are not in `signed`
+            size = abs(signed) * edges[layer]
+            if size >= edges[layer + 1]:
+                size = settle_draw(word, layer, size, degrees, edges)
+            out[i, j] = math.copysign(scale * size, signed)

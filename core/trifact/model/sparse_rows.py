@@ -37,7 +37,12 @@ class SparseRows:
     @property
     def _suits_blas(self) -> bool:
         # A sparse row costs s² scattered steps and a dense one k² steps that are far cheaper.
-        return self.values.shape[1] ** 2 > 8 * self.k + self.k**2 / 16
+        limit = 8 * self.k + self.k**2 / 16
+        if self.values.shape[1] ** 2 <= limit:
+            return False
+        return bool(
+            self.values[:, -1].all() or (self.values != 0).sum() ** 2 > limit * self.count**2
+        )
 
     def blocks(self) -> "tuple[SparseRows]":
         return (self,)

@@ -25,11 +25,12 @@ def _scaling_extremes(
         before = after = 0.0
         for j in range(columns.shape[1]):
             value = values[i, j]
-            if value != 0:
-                entry = abs(value) * weights[np.uint64(columns[i, j])]
-                entry_min, entry_max = min(entry_min, entry), max(entry_max, entry)
-                before += value * value
-                after += entry * entry
+            if value == 0:
+                break
+            entry = abs(value) * weights[np.uint64(columns[i, j])]
+            entry_min, entry_max = min(entry_min, entry), max(entry_max, entry)
+            before += value * value
+            after += entry * entry
         if before > 0:
             ratio_min, ratio_max = min(ratio_min, after / before), max(ratio_max, after / before)
     return entry_min, entry_max, ratio_min, ratio_max

@@ -12,6 +12,7 @@ from trifact.common.arrays import Floats
 from trifact.model.trial import Trial
 from trifact.study.parts import CPU_SECONDS
 
+_WELL_CONDITIONED = 1e3
 # Sees the side (0 for A), X and D after each iteration.
 Watcher = Callable[[int, Floats, Floats], object]
 
@@ -28,8 +29,8 @@ class Estimate:
         """Definition 5, for estimated factors and the true singular vectors."""
         truth = trial.auxiliary
         # V/√(nm) = Y_V Σ⁻¹, so F̂_B = S Bᵀ Y_V Σ⁻¹.
-        X_A, D_B, w_u = unit_atoms(A, S @ (B.T @ truth.v.observations) / truth.singular_values)
-        X_B, D_A, w_v = unit_atoms(B, S.T @ (A.T @ truth.u.observations) / truth.singular_values)
+        X_A, D_B, w_u = unit_atoms(A, S @ _along(B, truth.v.observations, truth.singular_values))
+        X_B, D_A, w_v = unit_atoms(B, S.T @ _along(A, truth.u.observations, truth.singular_values))
         return cls(((X_A, D_B), (X_B, D_A)), S / np.outer(w_u, w_v))
 
     @classmethod
@@ -39,6 +40,15 @@ class Estimate:
         return cls.of_factors(
             trial, np.zeros_like(trial.A), np.zeros((k, k)), np.zeros_like(trial.B)
         )
+
+
+def _along(factor: Floats, Y: Floats, singular_values: Floats) -> Floats:
+    """factorᵀ Y Σ⁻¹."""
+    if singular_values[0] < _WELL_CONDITIONED * singular_values[-1]:
+        return factor.T @ Y / singular_values
+    # Dividing by a small singular value magnifies what rounding left of the leading vectors.
+    vectors, triangle = np.linalg.qr(Y)
+    return factor.T @ vectors * (triangle.diagonal() / singular_values)
 
 
 def unit_atoms(X: Floats, D: Floats) -> tuple[Floats, Floats, Floats]:
