@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.table import HEADER
 
-NAMES = ["trials", "algorithms", "fitting", "sweeps", "storing", "queries", "startup"]
+NAMES = ["trials", "laws", "algorithms", "fitting", "sweeps", "storing", "queries", "startup"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

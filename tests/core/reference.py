@@ -50,7 +50,7 @@ def statistics(A, S, B, sampled):
         return values[0] / values[d - 1]
 
     def cosine(x, y):
-        return x @ y / (norm(x) * norm(y))
+        return x @ y / (norm(x) * norm(y) or 1)
 
     found = {
         "l_s": lengths.min(),
@@ -68,7 +68,8 @@ def statistics(A, S, B, sampled):
         ("b", B, aux.F_B, aux.X_B, aux.D_B, aux.Y_V),
     ):
         of_c, of_x = spectrum(C), spectrum(X)
-        ratios = norm(X, axis=1) / norm(C, axis=1)
+        used = C.any(axis=1)
+        ratios = norm(X[used], axis=1) / norm(C[used], axis=1)
         pairs = [(cosine(C[i], C[j]), cosine(X[i], X[j])) for i, j in sampled[f"pairs_{side}"]]
         own = {
             "rank": rank(of_c),

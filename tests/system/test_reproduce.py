@@ -9,6 +9,7 @@ from trifact.kinds.built_in import BUILT_IN
 from trifact.kinds.paper_specs import PRESETS, SPECS
 from trifact.study.plan import plan_experiment
 from trifact_service.report.contents import SECTIONS, WRONG_BOUNDS
+from trifact_service.report.survival import MODELS_SPEC
 
 
 def test_the_report_covers_every_figure_and_every_wrong_statement():
@@ -18,7 +19,7 @@ def test_the_report_covers_every_figure_and_every_wrong_statement():
     )
     assert {key for section in SECTIONS for key in section.specs} | {
         item.spec for item in WRONG_BOUNDS
-    } == SPECS.keys()
+    } | {MODELS_SPEC} == SPECS.keys()
     wrong = {
         id.partition(".")[0]
         for checks in (kind.checks for kind in BUILT_IN.kinds.values())

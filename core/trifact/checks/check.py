@@ -40,7 +40,7 @@ class Claim:
         statistics = vocabulary.statistics.keys()
 
         def likeness(side: Expression) -> tuple[bool, bool, bool]:
-            plain = side.bare_name is not None and side.bare_name not in vocabulary.constants
+            plain = side.bare_name is not None and not vocabulary.is_derived(side.bare_name)
             return side.bare_name in statistics, plain, bool(side.names & statistics)
 
         left, right = comparison.left, comparison.right

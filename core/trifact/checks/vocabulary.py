@@ -65,6 +65,12 @@ class Vocabulary:
         derived = self.constants[name].symbol if name in self.constants else ""
         return self.parameters.get(name) or derived
 
+    def is_derived(self, name: str) -> bool:
+        """Whether it is a constant, other than one that only stands in for a parameter."""
+        if name not in self.constants:
+            return False
+        return name in self.parameters or self.constants[name].formula not in self.parameters
+
     def behind(self, names: Iterable[str]) -> frozenset[str]:
         """These names, and all that they are derived from."""
         found = set(names)

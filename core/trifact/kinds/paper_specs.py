@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from trifact.model.model_parameters import OTHER_MODELS
+
 Spec = dict[str, Any]
 
 # The figures have the paper's trial counts. Shares are compared on more trials of the same cells.
@@ -136,6 +138,31 @@ SPECS: dict[str, Spec] = {
         },
     ),
 }
+
+# Each differs from the paper's model in one way, and they are the cells of one spec, in this order.
+MODELS: dict[str, dict[str, Any]] = {
+    "The paper's": {},
+    "Gaussian values": {"values": "gaussian"},
+    "Student's t, 5 degrees": {"values": "student_t"},
+    "Positive values": {"signs": "positive"},
+    "Bernoulli supports": {"support": "bernoulli"},
+    "Atom j weighted 1/j": {"atom_skew": 1},
+    "S of condition 1,000": {"condition": 1000},
+}
+_AXES = {
+    p.name: [model.get(p.name, p.default) for model in MODELS.values()]
+    for p in OTHER_MODELS
+    if any(p.name in model for model in MODELS.values())
+}
+SPECS["models"] = _spec(
+    "The bounds under other models",
+    "bounds",
+    500,
+    "lemma9.both.a corollary10 lemma11.both.a.corrected entries.both.a lemma13.both.a "
+    "lemma14.both.a.corrected lemma15.a.corrected lemma16.a.corrected lemma17.a "
+    "lemma18.a.corrected theorem21.norm.a theorem21.condition theorem21.angle.a.corrected",
+    **{"n": 10_000, "m": 10_000, "k": 10} | _AXES,
+) | {"paired": [list(_AXES)]}
 SPECS |= {
     f"{key} more": SPECS[key]
     | {"name": f"{SPECS[key]['name']}, more trials", "trials": MORE_TRIALS}

@@ -78,6 +78,8 @@ class Root:
 
     @classmethod
     def of_gram(cls, gram: Floats) -> "Root":
+        if not gram.any():
+            raise ValueError("A or B has no nonzero entry, so R has no auxiliary problem")
         values, vectors = np.linalg.eigh(gram)
         kept = values > rank_tolerance(len(gram)) * values[-1]
         return cls(np.sqrt(values[kept]), vectors[:, kept])

@@ -1,5 +1,6 @@
 """A user's function as the code of a measure or an option, with its result checked."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,12 +16,13 @@ from trifact.plugins.plugin import Plugin
 from trifact.plugins.sources import function_of
 from trifact.study.parameters import Setting
 from trifact.study.seeding import stream_family, trial_rng
-from trifact.study.users_code import TrialFault, call_pure
+from trifact.study.users_code import TrialFault, call_pure, cause_of
 
 if TYPE_CHECKING:
     from trifact.model.trial import Trial
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_DRAWS_FOR_MOMENTS = 2**18
 
 
 def statistic(plugin: Plugin) -> Callable[..., dict[str, float]]:
@@ -83,6 +85,25 @@ def law(plugin: Plugin) -> Callable[[Setting, str], Magnitudes]:
         return Magnitudes(draw=draw)
 
     return of_cell
+
+
+def misdeclared(_: str, plugin: Plugin, setting: Setting) -> str | None:
+    """A worker's task: what a large sample says against a law's moments, if anything."""
+    draw, rng = law(plugin)(setting, "a").draw, trial_rng(b"", "moments", 0)
+    try:
+        drawn = draw(rng, _DRAWS_FOR_MOMENTS)
+    except (Exception, TrialFault) as error:
+        return cause_of(error)
+    moments = declared_values(plugin, setting)
+    for name, power, declared in (("second", 2, moments[0]), ("fourth", 4, moments[1])):
+        terms = drawn**power
+        mean, spread = terms.mean(), terms.std()
+        allowed = 6 * spread / math.sqrt(terms.size) + 1e-3 * mean
+        # Under a heavy tail the mean of a sample is nearly always too low.
+        is_light = np.abs(terms - mean).max() ** 2 <= 0.05 * terms.size * spread**2
+        if mean - declared > allowed or (is_light and allowed < declared - mean < math.inf):
+            return f"{name}_moment is {declared:.6g}, but {terms.size:,} draws give {mean:.4g}"
+    return None
 
 
 @dataclass(frozen=True)

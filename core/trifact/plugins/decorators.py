@@ -52,7 +52,8 @@ def solver(function: Function) -> Function:
     Parameters
     ----------
     function : callable
-        Takes R (n×m, read-only), k, the sparsities s_a and s_b, and a `numpy.random.Generator`.
+        Takes R (n×m, read-only), k, the nonzeros s_a and s_b in the fullest rows of A and B, and a
+        `numpy.random.Generator`. R holds NaN where it is not `observed`.
         Returns A (n×k), S (k×k) and B (m×k) in any order, sign and scale of the components, or
         None to give up. Its keyword-only arguments are parameters that a spec can sweep.
 

@@ -25,6 +25,7 @@ from trifact_service.report.contents import (
     Section,
     WrongBound,
 )
+from trifact_service.report.survival import MODELS_SPEC, survival_table
 from trifact_service.web.templating import render
 
 
@@ -62,6 +63,7 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
             if key in experiments
         },
         wrong_bounds=[(item, _twin_rows(experiments[item.spec], item)) for item in wrong_bounds],
+        survival=None if figures else survival_table(experiments[MODELS_SPEC]),
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
         interval_text=interval_text,

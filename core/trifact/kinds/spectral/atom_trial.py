@@ -25,7 +25,7 @@ def run_algorithm_3(problem: SideProblem, found: dict[str, float]) -> tuple[Floa
     if low <= high:
         rho = low + _PLACE_IN_WINDOW * (high - low)
     else:
-        rho = threshold_from_data(Y, p["k"], problem.sparsity)
+        rho = threshold_from_data(Y, p["k"], p[f"s_{problem.side}"])  # the mean sets overlaps
     graph = correlation_graph(Y, rho)
     atoms = spectral_atoms(Y, graph, p["xi"], p["rho_p"])
     found[f"rho_{problem.side}"], found[f"rho_from_window_{problem.side}"] = rho, low <= high
