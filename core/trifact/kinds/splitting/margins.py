@@ -36,7 +36,12 @@ class Margins:
     def scope(self, table: Floats, **changes: Any) -> Scope:
         return self.check.scope(self.numbers, dict(zip(self.names, table.T, strict=True)), changes)
 
+    @np.errstate(all="ignore")
     def judged(self, scope: Scope) -> Flags:
+        if not self.check.guards:  # a short cut, since every move asks
+            outcomes = (claim.outcome(scope).has_value for claim in self.check.claims)
+            if (has_value := reduce(np.logical_and, outcomes)).all():
+                return has_value
         verdicts = self.check.verdicts(scope)
         return ~(verdicts.undefined | verdicts.errors)
 
@@ -64,6 +69,7 @@ def _nearness(small: Floats, large: Floats) -> Floats:
 
     Sides of different signs have no ratio. They rank below all that do, by their gap.
     """
-    ratio = np.clip(np.sign(large) * np.log(small / large), -1000, 0)
-    gap = -2000 - np.clip(np.log(abs(large - small)), -1000, 1000)
-    return np.where(np.sign(small) * np.sign(large) > 0, ratio, gap)
+    ratio = np.maximum(np.sign(large) * np.log(small / large), -1000)
+    if (has_ratio := np.sign(small) * np.sign(large) > 0).all():
+        return ratio
+    return np.where(has_ratio, ratio, -2000 - np.clip(np.log(abs(large - small)), -1000, 1000))
