@@ -1,10 +1,15 @@
 """`sampler: splitting` through the real API and store."""
 
+from urllib.parse import parse_qsl
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.bench import bench_on
 from tests.support.exact_rates import least_count_rate
+from trifact_service.cli.printing import print_outcome, print_rates
+from trifact_service.common.problems import InvalidRequest
 
 SETTING = {"n": 120, "m": 20, "k": 4, "s": 1, "amp_max": 1}
 LOWER, UPPER = "lemma9.lower.a", "lemma9.upper.a"
@@ -72,3 +77,44 @@ def test_runs_are_reused_and_extended(shared, rare):
     spec = SPEC | {"trials": 7, "checks": [LOWER], "parameters": SETTING | {"delta": 0.4}}
     assert list(shared.run(spec).violation_rates()["trials"]) == [7]
     assert shared.trials_run == before + 1
+
+
+def test_counterexamples_and_exports_hold_only_the_runs_of_their_check(rare, tmp_path):
+    worst = rare.counterexamples(UPPER, delta=0.7)
+    assert set(worst["cell"]) == {3}
+    assert (worst["observed"] > worst["bound"]).all()
+    rare.export("trials", tmp_path / "t.csv", violated=UPPER)
+    runs = pd.read_csv(tmp_path / "t.csv")
+    assert (set(runs["check"]), set(runs["delta"]), len(runs)) == ({UPPER}, {0.4, 0.7}, 12)
+    rare.export("rates", tmp_path / "r.csv", delta=[0.7, 0.8])
+    rates = pd.read_csv(tmp_path / "r.csv")
+    assert list(rates["outcome"]) == ["estimated"] * 2 + ["needs_run"] * 2
+    assert rates["rate"][1] == pytest.approx(runs["estimate"][runs["cell"] == 3].mean())
+    table = b"".join(rare.stream("export/rates", format="latex")).decode()
+    assert "splitting" in table
+    assert "Clopper" not in table
+
+
+def test_a_rare_rate_of_either_tail_tightens_the_constant(rare):
+    rows = rare.tightness("lemma9.both.a")
+    low = rare.violation_rates(UPPER, delta=0.7)["ci_low"][0]
+    assert rows["c_max"][1] == pytest.approx(np.log(4 / low) / (0.7**2 * 120 / 4), rel=0.02)
+    assert rows["c_max"][1] <= rows["c_max_overall"][0] < rows["c_max"][0]
+
+
+def test_the_curve_ends_at_the_last_aim_and_the_terminal_says_what_is_missing(rare, capsys):
+    curve = rare.curve(LOWER)
+    assert (curve["delta"].max(), curve["rate"].isna().sum()) == (0.7, 0)
+    assert b"<svg" in rare.figure("rates", delta=[0.5, 0.7, 0.9]).content()
+    print_outcome(rare)
+    print_rates(list(rare.records("violation-rates", delta=0.9)))
+    printed = capsys.readouterr().out
+    assert f"{curve['rate'].iloc[-1]:.3g}" in printed
+    assert "(1) This needs a new run" in printed
+
+
+@pytest.mark.parametrize("what", ["smallest-delta", "figures/bound", "summary?statistic=l_s"])
+def test_answers_that_need_plain_trials_say_so(rare, what):
+    path, _, query = what.partition("?")
+    with pytest.raises(InvalidRequest, match="without `sampler`"):
+        list(rare.stream(path, **dict(parse_qsl(query))))

@@ -2,6 +2,7 @@
 
 from trifact.kinds.built_in import BUILT_IN
 from trifact.study import selection, trials
+from trifact.study.plan import plan_experiment
 
 KINDS = BUILT_IN.kinds
 
@@ -49,3 +50,12 @@ def select_one(kind, text):
 
 def scope_of(**values):
     return KINDS["bounds"].vocabulary.scope(values)
+
+
+def splitting_runs(check, count, seed=0, registry=BUILT_IN, **parameters):
+    spec = {"sampler": "splitting", "checks": [check], "seed": seed, "parameters": parameters}
+    plan = plan_experiment(spec, registry)
+    (sampler,), (planned,) = plan.measures, plan.cells
+    block = trials.run_trials(plan.kind, sampler, planned.cell, 0, count)
+    assert not block.errors, block.errors
+    return block.columns(sampler)

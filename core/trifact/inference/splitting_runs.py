@@ -130,4 +130,4 @@ def _ratio(values: Floats, shares: Floats, errors: Floats, alpha: float) -> tupl
     least = ((errors / values.sum()) ** 2).sum()
     reach = float(stdtrit(count - 1, 1 - alpha / 2)) * math.sqrt(max(sample, lognormal, least))
     low = min(rate, 1.0) * max(math.exp(-reach), alpha / 2)
-    return min(rate, 1.0), low, math.exp(min(math.log(rate) + reach, 0))
+    return min(rate, 1.0), low, min(rate * math.exp(min(reach, 700)), 1.0)

@@ -63,7 +63,7 @@ def overview(archive: CurrentArchive, id: str, query: CheckQuery) -> Any:
 def curve(archive: CurrentArchive, id: str, query: CheckPageQuery) -> Any:
     """Rate rows over a grid of Δ from 0.001 to 0.95. Their intervals make a pointwise band."""
     view = query.view(archive, id)
-    view = view.at_deltas(view.filters.get("delta", rates.CURVE_DELTAS))
+    view = view.at_deltas(view.filters.get("delta", rates.curve_deltas(view)))
     return query.page(
         *rates.rates_page(view, view.checks(query.check), query.offset, query.page_size)
     )

@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from trifact_service.cli.options import Format
@@ -76,7 +77,31 @@ def print_by_setting(
     )
 
 
+def print_rare_rates(rows: Sequence[Record]) -> None:
+    """Rows with a note are marked with its number."""
+    notes = list(dict.fromkeys(filter(None, (row["note"] for row in rows))))
+    extras = [name for name in ("undefined", "errors") if any(row[name] for row in rows)]
+
+    def columns(row: Record) -> Record:
+        return (
+            {"cell": row["cell"], "runs": row["trials"], "rate": row["rate_text"]}
+            | {"95% interval": row["interval_text"]}
+            | {name: row[name] for name in extras}
+            | (
+                {"note": f"({notes.index(row['note']) + 1})" if row["note"] else ""}
+                if notes
+                else {}
+            )
+        )
+
+    print_by_setting(rows, columns)
+    for number, note in enumerate(notes, 1):
+        paragraph(f"({number}) {note}")
+
+
 def print_rates(rows: Sequence[Record]) -> None:
+    if rows and rows[0]["interval"] == "splitting":
+        return print_rare_rates(rows)
     extras = [name for name in ("undefined", "errors", "vacuous") if any(row[name] for row in rows)]
     if any(
         row["conditions_met"] < row["trials"] - row["undefined"] - row["errors"] for row in rows
@@ -99,6 +124,7 @@ def print_rates(rows: Sequence[Record]) -> None:
         paragraph(
             "† A confidence sequence, which stays valid however the run is stopped or extended."
         )
+    return None
 
 
 def print_headline(experiment: Experiment) -> None:
@@ -115,8 +141,31 @@ def print_headline(experiment: Experiment) -> None:
 
 
 def print_outcome(experiment: Experiment) -> None:
-    """Violated checks first, row by row if they fit, and the rest in a few lines."""
     print_headline(experiment)
+    if experiment.spec.get("sampler"):
+        _print_runs(experiment)
+    else:
+        _print_checks(experiment)
+    if trouble := experiment.trouble():
+        print(f"\n{trouble}")
+        paragraph(
+            f"`trifact errors {experiment.id}` lists them, and `trifact resume {experiment.id}` "
+            "tries them again."
+        )
+
+
+def _print_runs(experiment: Experiment) -> None:
+    rows = list(islice(experiment.records("violation-rates"), _MOST_ROWS + 1))
+    print("\nRates by splitting")
+    print_rare_rates(rows[:_MOST_ROWS])
+    if len(rows) > _MOST_ROWS:
+        paragraph(f"`trifact rates {experiment.id}` has the other rows.")
+    if any(row["violations"] for row in rows):
+        paragraph(f"`trifact counterexamples {experiment.id} -c CHECK` lists what they found.")
+
+
+def _print_checks(experiment: Experiment) -> None:
+    """Violated checks first, row by row if they fit, and the rest in a few lines."""
     checks = {row["check"]: row for row in experiment.records("overview")}
 
     def same_as_printed(id: str) -> bool:
@@ -176,12 +225,6 @@ def print_outcome(experiment: Experiment) -> None:
             paragraph(f"{statement}: {note}")
         for remark in dict.fromkeys(filter(None, (checks[id]["remark"] for id in frequent))):
             paragraph(remark)
-    if trouble := experiment.trouble():
-        print(f"\n{trouble}")
-        paragraph(
-            f"`trifact errors {experiment.id}` lists them, and `trifact resume {experiment.id}` "
-            "tries them again."
-        )
 
 
 def _why_unviolated(row: Record) -> str:

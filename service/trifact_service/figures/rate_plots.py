@@ -1,5 +1,6 @@
 """Figures of failure rates."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from matplotlib.ticker import NullFormatter
 from trifact.checks.check import Check
 from trifact.common.errors import InputError
 from trifact.study.plan import Point
-from trifact_service.common.formatting import rate_text, with_powers
+from trifact_service.common.formatting import estimate_text, rate_text, with_powers
 from trifact_service.figures import FigureOptions, scales, selection
 from trifact_service.figures.panels import (
     COLOURS,
@@ -23,7 +24,7 @@ from trifact_service.figures.panels import (
     sentences,
 )
 from trifact_service.figures.selection import MAX_LINES, Placed
-from trifact_service.results.rates import CURVE_DELTAS, Row, rows_for
+from trifact_service.results.rates import Row, curve_deltas, rows_for
 from trifact_service.results.view import Target, View
 
 _MARKERS = "osD^PX*h"
@@ -45,8 +46,16 @@ def _heading(view: View, checks: Sequence[Check]) -> tuple[str, str]:
 
 
 def _without_verdict(rows: Rows) -> str:
-    blank = sum(row["rate"] is None for some in rows.values() for row in some)
-    return f"Points left blank, where no trial has a verdict: {blank:,}" * bool(blank)
+    blank = [row for some in rows.values() for row in some if row["rate"] is None]
+    outcomes = Counter(estimate_text(None, row["outcome"]) for row in blank if "outcome" in row)
+    if outcomes:
+        return "Points without a rate: " + ", ".join(f"{n:,} {why}" for why, n in outcomes.items())
+    return f"Points left blank, where no trial has a verdict: {len(blank):,}" * bool(blank)
+
+
+def _key(view: View, plain: str, mark: str) -> str:
+    rare = f"By splitting, with 95% intervals. {mark}: upper limit where the runs fell short"
+    return rare if view.design.sampler else plain
 
 
 def _line_panels(
@@ -59,7 +68,9 @@ def _line_panels(
     """Panels of a line for each check and setting, all on one scale."""
     layout = selection.lines_by_panel([check.id for check in checks], list(settings))
     rows = _rows(view, targets, checks)
-    ends = [row["ci_low"] or row["ci_high"] for some in rows.values() for row in some]
+    ends = [
+        (row["rate"] and row["ci_low"]) or row["ci_high"] for some in rows.values() for row in some
+    ]
     least = min([*filter(None, ends), 0.1])
 
     def draw(labels: dict[selection.Line, str], part: SubFigure) -> None:
@@ -71,7 +82,7 @@ def _line_panels(
         draw_lines(axes, lines, rows)
         scales.log_scale(axes)
         axes.set(ylabel="failure rate", ylim=(least / 2, 1.4))
-        if all(row["rate"] is None for line in lines.values() for _, row in line):
+        if all(row["ci_high"] is None for line in lines.values() for _, row in line):
             scales.say(axes, "No trial has a verdict here")
 
     return [Panel(heading, partial(draw, labels)) for heading, labels in layout], rows
@@ -108,18 +119,18 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
             axes.plot(at, shown, marker=_MARKERS[number], ms=size - 1, label=label or None, **look)
             axes.vlines(at[seen], low[seen], high[seen], alpha=0.7, **look)
             nested = size + 1.5 * (len(lines) - 1 - number)  # equal limits stay visible
-            axes.plot(at[rate == 0], high[rate == 0], "v", ms=nested, mfc="none", **look)
+            axes.plot(at[~seen], high[~seen], "v", ms=nested, mfc="none", **look)
 
     panels, rows = _line_panels(view, targets, checks, settings, draw)
     title, claim = _heading(view, checks)
-    key = "Bars: 95% intervals. ▽: no violation, drawn at the upper limit"
+    key = _key(view, "Bars: 95% intervals. ▽: no violation, drawn at the upper limit", "▽")
     notes = [claim, selection.fixed_setting(targets), key, _without_verdict(rows), which]
     return Drawing(title, notes, panels)
 
 
 def against_delta(view: View, options: FigureOptions) -> Drawing:
     checks, which = selection.chosen_checks(view, options, MAX_LINES)
-    view = view.at_deltas(CURVE_DELTAS)
+    view = view.at_deltas(curve_deltas(view))
     targets = selection.chosen_targets(view)
     settings, _ = selection.along(view, targets, "delta")
 
@@ -128,8 +139,9 @@ def against_delta(view: View, options: FigureOptions) -> Drawing:
             delta, rate, low, high = _numbers(line, lambda point: point["delta"])
             colour, shown = COLOURS[number], np.where(rate > 0, rate, np.nan)
             axes.plot(delta, shown, ".-", ms=2, color=colour, lw=1.5, label=label or None)
-            axes.plot(delta, np.where(rate == 0, high, np.nan), color=colour, lw=1, ls=":")
-            axes.fill_between(delta, np.maximum(low, 1e-300), high, color=colour, alpha=0.15, lw=0)
+            axes.plot(delta, np.where(rate > 0, np.nan, high), color=colour, lw=1, ls=":")
+            low = np.where(np.isnan(rate), np.nan, np.maximum(low, 1e-300))
+            axes.fill_between(delta, low, high, color=colour, alpha=0.15, lw=0)
         failing = (
             row["parameters"]["delta"] for some in rows.values() for row in some if row["rate"]
         )
@@ -137,7 +149,7 @@ def against_delta(view: View, options: FigureOptions) -> Drawing:
 
     panels, rows = _line_panels(view, targets, checks, settings, draw)
     title, claim = _heading(view, checks)
-    key = "Band: 95% at each Δ. Dotted: upper limit where nothing is violated"
+    key = _key(view, "Band: 95% at each Δ. Dotted: upper limit where nothing is violated", "Dotted")
     notes = [claim, selection.fixed_setting(targets), key, _without_verdict(rows), which]
     return Drawing(title, notes, panels)
 
@@ -197,7 +209,8 @@ def heatmap(view: View, options: FigureOptions) -> Drawing:
         for setting, chosen in settings.items()
     ]
     trials = sorted({row["trials"] for row in every})
-    counted = f"{trials[0]:,}" + f" to {trials[-1]:,}" * (len(trials) > 1) + " trials a cell"
+    counted = f"{trials[0]:,}" + f" to {trials[-1]:,}" * (len(trials) > 1)
+    counted += " splitting runs a cell" if view.design.sampler else " trials a cell"
     title, claim = _heading(view, checks)
     notes = [claim, selection.fixed_setting(targets), counted, _without_verdict(rows), which]
     return Drawing(title, notes, panels)

@@ -42,7 +42,8 @@ def replayed(figure: ReplayFigure, view: View, options: FigureOptions) -> Drawin
         drawn |= bool(sound)
     if not drawn:
         raise NotFound("there is no trial to replay yet")
-    return Drawing(figure.title, [selection.fixed_setting(targets)], panels)
+    chosen = "These are the extreme draws that splitting ended with" * bool(view.design.sampler)
+    return Drawing(figure.title, [selection.fixed_setting(targets), chosen], panels)
 
 
 def _nothing(part: SubFigure) -> None:

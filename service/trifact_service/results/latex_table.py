@@ -7,7 +7,12 @@ from dataclasses import dataclass
 
 from trifact.checks.check import Check
 from trifact.inference.intervals import CONFIDENCE_SEQUENCE
-from trifact_service.common.formatting import interval_text, rate_text, setting_text, with_powers
+from trifact_service.common.formatting import (
+    estimate_text,
+    interval_text,
+    setting_text,
+    with_powers,
+)
 from trifact_service.common.records import column_name
 from trifact_service.results.export import rate_chunks
 from trifact_service.results.latex_text import to_latex, width_of
@@ -72,7 +77,7 @@ def _cells(row: Row, varied: Sequence[str]) -> Cells:
     dagger = "†" * (row["interval"] == CONFIDENCE_SEQUENCE and row["rate"] is not None)
     numbers = {name: str(row["parameters"].get(name.removesuffix("_"), "")) for name in varied}
     numbers |= {name: str(row[name]) for name in _COUNTS}
-    numbers["rate"] = rate_text(row["rate"]) + "*" * row["vacuous"]
+    numbers["rate"] = estimate_text(row["rate"], row.get("outcome")) + "*" * row["vacuous"]
     numbers["95% interval"] = interval_text(row["ci_low"], row["ci_high"]) + dagger
     return {"check": row["check"]} | {name: with_powers(text) for name, text in numbers.items()}
 
@@ -108,9 +113,12 @@ def _head(view: View, varied: Sequence[str], layout: _Layout) -> str:
         if name not in varied and f"{name}_" not in varied
     } | {"seed": spec["seed"]}
     title = ": ".join(filter(None, ["Failure rates", spec["name"]]))
+    method = "Intervals are Clopper–Pearson, or a confidence sequence where marked †."
+    if view.design.sampler:
+        method = "Rates are by multilevel splitting, and the counts are of its independent runs."
     caption = to_latex(
-        f"{title} ({with_powers(setting_text(fixed, fixed))}). Intervals are Clopper–Pearson, "
-        "or a confidence sequence where marked †. A bound marked * is vacuous."
+        f"{title} ({with_powers(setting_text(fixed, fixed))}). {method} "
+        "A bound marked * is vacuous."
     )
     names = "\\hline\n" + _line(layout.columns) + "\\hline\n"
     return (

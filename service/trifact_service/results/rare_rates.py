@@ -60,6 +60,22 @@ class Sources:
                 return Source(own, runs, errors, delta)
         return None
 
+    def promised_limits(
+        self, member: Member, point: Point, check: Check, alpha: float
+    ) -> tuple[float, float]:
+        """On the chance that a printed probability speaks of. A part's runs limit it from below."""
+        if source := self.of(member, point, check):
+            found = estimate(source, alpha, promised=True)
+            return found.low or 0.0, found.high or 1.0
+        parts = [
+            self.of(member, point, part)
+            for part in self._view.design.reported
+            if (part.defined, part.conditions) == (check.defined, check.conditions)
+            and set(part.claims) <= set(check.claims)
+        ]
+        lows = (estimate(part, alpha / len(parts), promised=True).low or 0.0 for part in parts)
+        return max(lows, default=0.0), 1.0
+
     def _runs(self, member: Member) -> tuple[Runs, int]:
         if member not in self._read:
             view = self._view

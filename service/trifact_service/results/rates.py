@@ -40,6 +40,15 @@ _TARGETS_PER_PASS = 1000
 _VERDICTS_PER_TURN = 2**21
 
 
+def curve_deltas(view: View) -> list[float]:
+    """A sampler's curve ends at the largest Δ that it aimed at."""
+    aimed = {own.cell.parameters.get("delta") for own in view.members if own.aim} - {None}
+    if not aimed:
+        return CURVE_DELTAS
+    ends = sorted(filter(None, aimed))
+    return sorted({*ends, *(delta for delta in CURVE_DELTAS if delta < ends[-1])})
+
+
 def count(
     view: View, targets: Sequence[Target], checks: Sequence[Check]
 ) -> tuple[Integers, list[int]]:

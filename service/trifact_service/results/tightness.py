@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 
@@ -9,13 +11,17 @@ from trifact.checks.check import Check
 from trifact.checks.vocabulary import Scope
 from trifact.inference import promises
 from trifact.inference.closeness import tightness
+from trifact.inference.intervals import ALPHA
 from trifact.inference.promises import Evidence, constant_at, printed_failure, rate_limits
+from trifact_service.results.rare_rates import Sources
 from trifact_service.results.rates import Row, in_passes, label, rows_for
 from trifact_service.results.view import Target, View
 
 _LATENTS_AVERAGED = 2**17  # where a printed probability depends on S
 _NO_PROBABILITY: Row = dict.fromkeys(("c_max", "c_needed", "c_max_overall", "probability"))
 _NO_PROBABILITY |= {"promise": "unknown"}
+
+_LowerLimits = Iterator[tuple[Check, Scope, float]]  # wherever a check's rate has one
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ def tightness_rows(
 ) -> list[Row]:
     """With `constant`, promises are judged at that C and not at the largest that is allowed."""
     survey = _survey(view, [check for check in checks if check.failure], constant)
+    if view.design.sampler:
+        return _rare_rows(view, targets, checks, survey)
     rates, rows = iter(rows_for(view, targets, checks)), []
     prefixes = view.prefixes(member for member, _ in targets)
     for member, point in targets:
@@ -42,8 +50,30 @@ def tightness_rows(
             if check.failure and rate["conditions_met"]:
                 evidence = _evidence(view, (member, point), check, seen, rate, survey)
                 scope = _failure_scope(view, (member, point), check, seen)
-                row |= _probability(check, scope, rate, evidence, survey)
-            rows.append(row | {"informative": row["promise"] in ("kept", "broken")})
+                row |= _probability(check, scope, _limits(rate, 1)[0], evidence, survey)
+            rows.append(_with_informative(row))
+    return rows
+
+
+def _with_informative(row: Row) -> Row:
+    return row | {"informative": row["promise"] in ("kept", "broken")}
+
+
+def _rare_rows(
+    view: View, targets: Sequence[Target], checks: Sequence[Check], survey: _Survey
+) -> list[Row]:
+    """Runs keep no plain trials, so there is no ratio, and no probability that reads S."""
+    rates, sources, rows = iter(rows_for(view, targets, checks)), Sources(view), []
+    for member, point in targets:
+        for check, rate in zip(checks, rates, strict=False):
+            scope = check.scope(member.numbers(point))
+            row = {name: rate[name] for name in ("cell", "parameters", "check", "trials", "rate")}
+            row |= tightness(check, ()) | _NO_PROBABILITY
+            limits = partial(sources.promised_limits, member, point, check)
+            if check.failure and not promises.failure_statistics(check) and limits(ALPHA) != (0, 1):
+                evidence = Evidence(*limits(ALPHA / survey.looks), 0.0)
+                row |= _probability(check, scope, limits(ALPHA)[0], evidence, survey)
+            rows.append(_with_informative(row))
     return rows
 
 
@@ -84,7 +114,9 @@ def _evidence(
     return Evidence(low, high, _limits(among_rows, survey.looks)[0])
 
 
-def _probability(check: Check, scope: Scope, rate: Row, evidence: Evidence, survey: _Survey) -> Row:
+def _probability(
+    check: Check, scope: Scope, low: float, evidence: Evidence, survey: _Survey
+) -> Row:
     if not promises.has_constant(check):
         return {
             "probability": 1 - printed_failure(check, scope, 1),
@@ -92,7 +124,7 @@ def _probability(check: Check, scope: Scope, rate: Row, evidence: Evidence, surv
         }
     overall = survey.constants[check.id]
     return {
-        "c_max": constant_at(check, scope, _limits(rate, 1)[0]),
+        "c_max": constant_at(check, scope, low),
         "c_needed": constant_at(check, scope, 1),
         "c_max_overall": overall,
         "probability": None if overall is None else 1 - printed_failure(check, scope, overall),
@@ -129,6 +161,16 @@ def _least_constants(view: View, checks: Sequence[Check], looks: int) -> dict[st
     if not checks:
         return least
     view.refuse_too_many_points()
+    lower_limits = _rare_lower_limits if view.design.sampler else _lower_limits
+    for check, scope, low in lower_limits(view, checks, looks):
+        if check.id in least and printed_failure(check, scope, least[check.id]) >= low:
+            continue
+        if (constant := constant_at(check, scope, low)) is not None:
+            least[check.id] = constant
+    return least
+
+
+def _lower_limits(view: View, checks: Sequence[Check], looks: int) -> _LowerLimits:
     lows: dict[tuple[int, int, str], float] = {}  # many cells share their counts
     for targets in in_passes(view.targets()):
         rates = iter(rows_for(view, targets, checks))
@@ -142,9 +184,12 @@ def _least_constants(view: View, checks: Sequence[Check], looks: int) -> dict[st
                     continue
                 if counts not in lows:
                     lows[counts] = _limits(rate, looks)[0]
-                scope, low = _failure_scope(view, (member, point), check, seen), lows[counts]
-                if check.id in least and printed_failure(check, scope, least[check.id]) >= low:
-                    continue
-                if (constant := constant_at(check, scope, low)) is not None:
-                    least[check.id] = constant
-    return least
+                yield check, _failure_scope(view, (member, point), check, seen), lows[counts]
+
+
+def _rare_lower_limits(view: View, checks: Sequence[Check], looks: int) -> _LowerLimits:
+    sources = Sources(view)
+    for member, point in view.targets():
+        for check in filterfalse(promises.failure_statistics, checks):
+            if low := sources.promised_limits(member, point, check, ALPHA / looks)[0]:
+                yield check, check.scope(member.numbers(point)), low

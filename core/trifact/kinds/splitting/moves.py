@@ -19,6 +19,7 @@ from trifact.model.row_law import RowLaw
 
 Rng = np.random.Generator
 
+_SHARE_OF_ROWS, _CHEAP_ROWS = 0.15, 200
 _PROBES = 8
 _TELLING = 0.01  # of the margin's own spread
 # The statistics that read only some rows, with the parameter that counts those.
@@ -133,6 +134,13 @@ class Resample:
 
     def __call__(self, population: Population, step: float, rng: Rng) -> Change:
         return _replacing([population.indices], [rng.integers(2**62, size=population.size)])
+
+
+def boldest_step(population: Population, move: Move) -> float:
+    """Where Gram matrices are all that is measured, a move costs as much as the rows it draws."""
+    if population.problem.gram_sides and isinstance(move, RedrawRows):
+        return min(1.0, max(_SHARE_OF_ROWS, _CHEAP_ROWS / population.sides[move.part].count))
+    return 1.0
 
 
 def attempt(

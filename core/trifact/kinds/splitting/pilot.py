@@ -12,13 +12,14 @@ import numpy as np
 from trifact.common.arrays import Flags, Floats
 from trifact.inference.splitting_runs import RAREST, Ending
 from trifact.kinds.splitting.margins import TIE, UNJUDGED, VIOLATED
-from trifact.kinds.splitting.moves import Move, Resample, Rng, attempt, moves_by_claim
+from trifact.kinds.splitting.moves import Move, Resample, Rng, attempt, boldest_step, moves_by_claim
 from trifact.kinds.splitting.population import Population, Problem
 
 _DRAWS = 32
 _SURVIVING = 0.5
-_ACCEPTANCE = 0.4
-_MOVES_A_LEVEL, _LEAST_SWEEPS = 6, 2
+_ACCEPTANCE = 0.6
+_LEAST_MOVES, _MOST_SWEEPS = 3, 10
+_FORGOTTEN = 0.4
 _PATIENCE = 20  # times a level's moves, while all the draws tie
 _FOLLOWED_TO = 1e-4  # of the likeliest claim's chance
 _BELOW_ALL = 2 * UNJUDGED
@@ -66,7 +67,8 @@ class _Pilot:
     def __init__(self, problem: Problem, claim: int, moves: list[Move], rng: Rng) -> None:
         self.ladder = Ladder(claim, {move.part for move in moves}, [Rung(_BELOW_ALL, [])])
         self._population = Population(problem, self.ladder.held, _DRAWS, rng)
-        self._steps, self._rng = dict.fromkeys(moves, 1.0), rng
+        self._boldest = {move: boldest_step(self._population, move) for move in moves}
+        self._steps, self._rng = dict(self._boldest), rng
         margins = problem.margins
         if margins.is_vacuous(margins.check.claims[claim], self._population.table):
             self.ladder.ending = Ending.IMPOSSIBLE
@@ -79,7 +81,7 @@ class _Pilot:
                 break
             if waited == _PATIENCE:
                 ladder.ending = Ending.STUCK
-                del ladder.rungs[-1].moves[_MOVES_A_LEVEL:]
+                del ladder.rungs[-1].moves[_MOST_SWEEPS:]
                 return
             self._move()
         alive = margins > (_BELOW_ALL if level is None else level)
@@ -96,14 +98,30 @@ class _Pilot:
             self._move()
 
     def _move(self) -> None:
+        """Sweep through the moves until the draws have mostly forgotten their order."""
+        margins = self._population.margins[self.ladder.claim]
+        before, least = margins.copy(), math.ceil(_LEAST_MOVES / len(self._steps))
+        for sweeps in range(1, max(least, _MOST_SWEEPS) + 1):
+            self._sweep()
+            if sweeps >= least and _rank_correlation(before, margins) < _FORGOTTEN:
+                break
+
+    def _sweep(self) -> None:
         level, made = self.ladder.rungs[-1]
-        for _ in range(max(_LEAST_SWEEPS, math.ceil(_MOVES_A_LEVEL / len(self._steps)))):
-            for move, step in list(self._steps.items()):
-                kept = attempt(self._population, move, step, self.ladder.claim, level, self._rng)
-                made.append((move, step))
-                self._steps[move] = min(1.0, step * math.exp(2 * (kept - _ACCEPTANCE)))
-                if isinstance(move, Resample) and not kept and len(self._steps) > 1:
-                    del self._steps[move]  # it has no smaller step
+        for move, step in list(self._steps.items()):
+            kept = attempt(self._population, move, step, self.ladder.claim, level, self._rng)
+            made.append((move, step))
+            self._steps[move] = min(self._boldest[move], step * math.exp(2 * (kept - _ACCEPTANCE)))
+            if isinstance(move, Resample) and not kept and len(self._steps) > 1:
+                del self._steps[move]  # it has no smaller step
+
+
+def _rank_correlation(first: Floats, second: Floats) -> float:
+    """Spearman's, or 0 where one of them is all ties."""
+    one, other = (
+        np.sign(np.round((x[:, None] - x) / (4 * TIE))).sum(axis=1) for x in (first, second)
+    )
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
 
 
 def ladders_for(problem: Problem, rng: Rng) -> list[Ladder]:

@@ -23,8 +23,9 @@ class RowCopies:
         self, source: StreamedRows, draws: int, rng: np.random.Generator, with_grams: bool
     ) -> None:
         self.source, self.count = source, source.count
-        self.columns = np.zeros((draws, self.count, 0), np.int32)
-        self.values = np.zeros((draws, self.count, 0))
+        width = source.take(np.arange(min(self.count, 1000))).values.shape[1]
+        self.columns = np.zeros((draws, 0, width), np.int32)
+        self.values = np.zeros((draws, 0, width))
         self.columns, self.values = self.fresh(self.count, rng)
         grams = [self.of(draw).gram() for draw in range(draws * with_grams)]
         self.grams = np.array(grams).reshape(-1, source.k, source.k)

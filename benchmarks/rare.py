@@ -1,0 +1,158 @@
+"""`python -m benchmarks.rare [NAME ...]`: the figures of docs/rare.md. All take twenty minutes."""
+
+import sys
+from itertools import product
+from time import process_time
+
+import numpy as np
+
+from tests.support.built_in import splitting_runs
+from tests.support.exact_rates import count_outside, least_count_rate, limits
+from trifact.inference.intervals import clopper_pearson
+from trifact.inference.splitting_runs import rare_rate
+from trifact.kinds.built_in import BUILT_IN
+from trifact.study.plan import plan_experiment
+from trifact.study.trial_block import columns_of
+from trifact.study.trials import run_trials
+
+LOWER = "lemma9.lower.a"
+COUNTS = {"m": 20, "s": 1, "amp_max": 1}
+SMALL = {"n": 200, "m": 150, "k": 6, "s": 2}
+
+
+def timed(check, count, **parameters):
+    splitting_runs(LOWER, 1, **SMALL, delta=0.3)  # loads the kernels
+    began = process_time()
+    return splitting_runs(check, count, **parameters), process_time() - began
+
+
+def described(found):
+    if found.rate is None:
+        return f"{found.outcome}, below {found.high or 1:.2g}"
+    return f"{found.rate:.3g} ({found.low:.3g} – {found.high:.3g})"
+
+
+def precision():
+    """The default thirty runs, at §6.1 and where the rate is known."""
+    for delta in (0.15, 0.185):
+        runs, seconds = timed(LOWER, 30, n=5000, k=10, delta=delta)
+        found = rare_rate(runs)
+        reach = f"{found.low / found.rate - 1:+.0%} {found.high / found.rate - 1:+.0%}"
+        yield f"§6.1, Δ={delta}", described(found), reach, f"{seconds:.0f} s"
+    for delta in (0.45, 0.65):
+        runs, seconds = timed(LOWER, 30, n=1000, k=10, **COUNTS, delta=delta)
+        exact = least_count_rate(1000, 10, delta)
+        yield f"s=1, Δ={delta}", described(rare_rate(runs)), f"{exact:.5g}", f"{seconds:.0f} s"
+
+
+def coverage():
+    """The share of disjoint groups of runs whose 95% interval holds the exact rate."""
+    for check, n, k, delta, count in (
+        (LOWER, 60, 3, 0.7, 6000),
+        ("lemma9.both.a", 120, 3, 0.9, 1000),
+    ):
+        runs, _ = timed(check, count, n=n, k=k, **COUNTS, delta=delta)
+        for at, size in product((delta, delta - 0.2), (30, 10, 5, 2)):
+            if count < 200 * size:
+                continue
+            least, most = limits(n, k, round(at, 2))
+            exact = count_outside(n, k, least, n if check == LOWER else most)
+            found = [
+                rare_rate(
+                    {name: column[first : first + size] for name, column in runs.items()},
+                    delta=None if at == delta else round(at, 2),
+                )
+                for first in range(0, count, size)
+            ]
+            share = np.mean([own.low <= exact <= own.high for own in found])
+            whole = rare_rate(runs, delta=None if at == delta else round(at, 2))
+            yield (
+                f"{check}, aimed at {delta}, read at {at:.1f}: {exact:.4g}",
+                f"{len(found)} × {size} runs: {share:.3f}",
+                f"all runs: {described(whole)}",
+            )
+
+
+def against_plain(check, runs=8, trials=20_000, **parameters):
+    """Where `delta` is a list, at the one whose plain rate is nearest to 0.003."""
+    plan = plan_experiment({"checks": [check], "parameters": parameters, "seed": 1}, BUILT_IN)
+    (cell,), (own,) = plan.cells, plan.checks
+    blocks = [run_trials(plan.kind, measure, cell.cell, 0, trials) for measure in plan.measures]
+    columns, counts = columns_of(plan.measures, blocks), {}
+    for point in cell.points:
+        verdicts = own.verdicts(own.scope(plan.kind.numbers(cell.cell, point), columns))
+        judged = np.count_nonzero(~(verdicts.undefined | verdicts.errors))
+        counts[point["delta"]] = int(verdicts.violations.sum()), judged
+    delta = min(counts, key=lambda at: abs(np.log((counts[at][0] + 1e-9) / trials / 0.003)))
+    (violations, judged), (low, high) = counts[delta], clopper_pearson(*counts[delta])
+    found, seconds = timed(check, runs, **parameters | {"delta": delta})
+    changes = {
+        name: v for name, v in parameters.items() if name != "delta" and SMALL.get(name) != v
+    }
+    plain = f"{violations / judged:.3g} ({low:.3g} – {high:.3g})"
+    return check, f"{changes} Δ={delta}", plain, described(rare_rate(found)), f"{seconds:.0f} s"
+
+
+DELTAS = {"from": 0.005, "to": 0.9, "step": 0.005}
+
+
+def families():
+    for check, changes in {
+        "lemma9.both.a": {},
+        "corollary10": {"n": 20, "m": 20},
+        "lemma11.lower.a.corrected": {},
+        "corollary12.upper.b": {},
+        "entries.upper.a": {},
+        "lemma13.upper.a": {},
+        "lemma14.lower.a": {},
+        "lemma15.b": {},
+        "lemma16.a": {"perturbation": 0},
+        "lemma17.a": {"s": 1, "perturbation": 0},
+        "lemma18.a": {"rows": 3},
+        "theorem21.norm.a": {},
+        "theorem21.condition": {"perturbation": 0},
+        "theorem21.angle.a": {"k": 30, "perturbation": 0},
+        "coherence_s <= delta": {},
+    }.items():
+        yield against_plain(check, trials=10_000, **SMALL | changes, delta=DELTAS)
+
+
+def laws():
+    for changes in (
+        {"values": "gaussian"},
+        {"values": "student_t", "degrees": 8, "n": 500},
+        {"signs": "positive", "s": 1},
+        {"support": "bernoulli"},
+        {"atom_skew": 0.3},
+    ):
+        yield against_plain("lemma9.both.a", 30, **SMALL | changes, delta=DELTAS)
+    yield against_plain("lemma11.upper.a", **SMALL, condition=100, delta=DELTAS)
+
+
+def peer():
+    """Relative variance times CPU seconds, for one run. The peer is judged by its best setting."""
+    from benchmarks.subset_peer import subset_simulation
+
+    problem = {"n": 200, "k": 10, "s": 3, "delta": 0.6}
+    runs, seconds = timed(LOWER, 100, **problem)
+    rate = runs["estimate"].mean()
+
+    def line(name, estimates, seconds):
+        variance, each = np.var(estimates / rate, ddof=1), seconds / len(estimates)
+        work = f"{variance:.3g} × {each:.3g} s = {variance * each:.3g}"
+        return name, f"mean {np.mean(estimates):.3g}", work
+
+    yield line("trifact", runs["estimate"], seconds)
+    subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)
+    for kept, reach in (0.1, 2.0), (0.1, 1.0), (0.1, 0.5), (0.25, 1.0), (0.25, 0.5):
+        began, options = process_time(), {"samples": 400, "kept": kept, "reach": reach}
+        estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(10)]
+        yield line(f"OpenTURNS {options}", np.array(estimates), process_time() - began)
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (precision, coverage, families, laws, peer)}
+    for name in sys.argv[1:] or tables:
+        print(f"\n## {name}\n")
+        for cells in tables[name]():
+            print("|", " | ".join(cells), "|", flush=True)
