@@ -78,7 +78,7 @@ def measure() -> Iterator[Line]:
 
         small = {"trials": 10, "seed": 4}
         alone = seconds(lambda: finish(client, small))
-        huge = client.submit({"trials": 10**9, "seed": 5})
+        huge = client.submit({"trials": 10**9, "keep": 10**6, "seed": 5})
         time.sleep(2)
         behind = seconds(lambda: finish(client, small | {"seed": 6}))
         huge.cancel()

@@ -13,8 +13,8 @@ from scipy import stats
 import trifact
 from tests.support.bench import bench_on
 from tests.support.rows import TINY, assert_undisturbed
+from trifact.study.counting import GIVE_UP_AFTER
 from trifact_service import Conflict, InvalidRequest
-from trifact_service.store.counters import GIVE_UP_AFTER
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEC = {"trials": 60, "parameters": TINY | {"m": [40, 50]}, "checks": ["lemma15.b"]}

@@ -5,7 +5,6 @@ from collections import Counter
 from contextlib import contextmanager
 
 from trifact.plugins.sources import from_file, from_function
-from trifact.study.trials import run_trials
 from trifact_service import Client
 from trifact_service.runtime.hosting import private_api
 from trifact_service.runtime.installing import install, installing
@@ -58,10 +57,13 @@ class Bench:
         self.recorder.commit()
 
     def _run(self, piece):
-        job, start, stop = piece.work.job, piece.start, piece.stop
+        job, start, stop = piece.job, piece.start, piece.stop
         self.run_by[job.measure] += stop - start
-        block = run_trials(*job.load(), job.cell, start, stop)
-        for index in (index for index in self.failing if start <= index < stop):
+        job.load()
+        block = job.run(start, stop)
+        for index in (
+            index for index in self.failing if start <= index < stop and not job.counting
+        ):
             block.errors[index], block.values[index - start] = "=Boom: on purpose", float("nan")
         return block
 

@@ -64,7 +64,7 @@ def test_our_solver_recovers_where_the_papers_fails(server):
 
 def test_a_small_experiment_is_not_held_up_by_a_huge_one(server):
     client = server.client()
-    huge = client.submit({"trials": 10**9})
+    huge = client.submit({"trials": 10**9, "keep": 10**5})
     eventually(lambda: huge.refresh().seconds_left)
     assert_undisturbed(client.submit({"parameters": TINY}).wait(60, progress=False))
     assert huge.refresh().status == "running"

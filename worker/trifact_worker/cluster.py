@@ -73,9 +73,11 @@ def submit_autopsy(node: Node, note: str) -> Task:
     return task
 
 
-def submit_batch(node: Node, note: str, ranges: Sequence[tasks.Range], memory: int) -> Task:
+def submit_batch(
+    node: Node, note: str, ranges: Sequence[tasks.Range], memory: int, seconds: float
+) -> Task:
     declared = -(-memory // _MEMORY_STEP) * _MEMORY_STEP
-    task: Task = _pinned(tasks.run_batch, node.id, 1, declared).remote(note, ranges)
+    task: Task = _pinned(tasks.run_batch, node.id, 1, declared).remote(note, ranges, seconds)
     return task
 
 

@@ -2,16 +2,23 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+from trifact.checks.check import Check
+from trifact.common.errors import InputError
+from trifact.inference.tally import fingerprint
 from trifact.kinds.built_in import BUILT_IN
 from trifact.plugins.plugin import Plugin, PluginError
 from trifact.plugins.registering import registry_with
 from trifact.plugins.sources import function_of
 from trifact.study.cells import Cell
+from trifact.study.counting import CountedBlock, Counting, count_trials
 from trifact.study.kind import Kind
 from trifact.study.parts import Measure
+from trifact.study.selection import select_checks
 from trifact.study.trial_block import TrialBlock
 from trifact.study.trials import measuring, run_trials
 from trifact.study.users_code import TrialFault, cause_of
@@ -24,12 +31,13 @@ _TRIES_FOR_KEYS = 20
 
 @dataclass(frozen=True)
 class Job:
-    """One measure of one cell, with the plug-ins that it runs."""
+    """One measure of one cell, or with `counting` its verdicts, and the plug-ins that it runs."""
 
     cell: Cell
     measure: str
     time_limit: float
     plugins: tuple[Plugin, ...] = ()
+    counting: Counting | None = None
 
     def parts(self) -> tuple[Kind, Measure]:
         kind = registry_with(self.plugins).kind(self.cell.kind)
@@ -38,11 +46,31 @@ class Job:
     def load(self) -> tuple[Kind, Measure]:
         """Raises PluginError where this machine cannot load a plug-in."""
         for plugin in self.plugins:
-            function_of(plugin)
-        return self.parts()
+            if plugin.source:  # the others are only declared, for a check that names them
+                function_of(plugin)
+        kind, measure = self.parts()
+        if self.counting:
+            _checks(kind, self.counting.checks, self.counting.fingerprint)
+        return kind, measure
+
+    def run(self, start: int, stop: int, **options: Any) -> "Block":
+        kind, measure = self.parts()
+        if not self.counting:
+            return run_trials(kind, measure, self.cell, start, stop, **options)
+        checks = _checks(kind, self.counting.checks, self.counting.fingerprint)
+        return count_trials(kind, self.cell, checks, self.counting, start, stop, **options)
+
+
+@lru_cache(maxsize=64)
+def _checks(kind: Kind, ids: tuple[str, ...], expected: str) -> list[Check]:
+    with suppress(InputError):
+        if fingerprint(checks := select_checks(kind, ids)) == expected:
+            return checks
+    raise PluginError("its trifact has other formulas for the checks that it would count")
 
 
 Range = tuple[Job, int, int]
+Block = TrialBlock | CountedBlock
 
 
 @dataclass(frozen=True)
@@ -60,23 +88,22 @@ def engine_version() -> str:
 
 def run_batch(
     note: str, ranges: Sequence[Range], seconds: float = LONGEST_BATCH_SECONDS
-) -> list[tuple[TrialBlock, float]] | Unloadable:
+) -> list[tuple[Block, float]] | Unloadable:
     """Each range's trials and the seconds that they took, as far as `seconds` allow."""
     results = []
     with Watchdog(note, max(job.time_limit for job, _, _ in ranges)) as dog:
-        loaded = []
         for dog.position, (job, start, _) in enumerate(ranges):
             try:
                 dog.watch(start)
-                loaded.append(job.load())
+                job.load()
             except (PluginError, TrialFault) as error:
                 return Unloadable(dog.position, str(error))
             finally:
                 dog.watch(None)
         until = time.monotonic() + seconds
         for dog.position, (job, start, stop) in enumerate(ranges):
-            parts, began = loaded[dog.position], time.perf_counter()
-            block = run_trials(*parts, job.cell, start, stop, watch=dog.watch, until=until)
+            began = time.perf_counter()
+            block = job.run(start, stop, watch=dog.watch, until=until)
             results.append((block, time.perf_counter() - began))
             if time.monotonic() > until:
                 break
@@ -90,6 +117,13 @@ def replay(note: str, job: Job, index: int) -> tuple[TrialBlock, dict[str, Any]]
         parts = job.load()
         block = run_trials(*parts, job.cell, index, index + 1, details=details, watch=dog.watch)
     return block, details
+
+
+def listed(note: str, job: Job, indices: Sequence[int]) -> list[TrialBlock]:
+    """Trials that were only counted, with all their statistics."""
+    with Watchdog(note, job.time_limit) as dog:
+        parts = job.load()
+        return [run_trials(*parts, job.cell, i, i + 1, watch=dog.watch) for i in indices]
 
 
 def drawn_arrays(note: str, job: Job, index: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from types import FrameType
 
 from trifact.study.users_code import TrialFault, call_users
 
-_PLACE = struct.Struct("qq")  # the range's position in its batch, and the trial's index
+_PLACE = struct.Struct("qq64s")  # the range's position in its batch, the trial, and its measure
 _GRACE_SECONDS = 10
 # Importing and compiling are not the trial's doing, but may not go on for ever either.
 _MOST_PREPARING_SECONDS = 300
@@ -45,7 +45,7 @@ class Watchdog:
     def __enter__(self) -> "Watchdog":
         self._path.touch(0o600, exist_ok=False)
         self._file = self._path.open("r+b", buffering=0)
-        self._file.write(_PLACE.pack(-1, -1))
+        self._file.write(_PLACE.pack(-1, -1, b""))
         self._place = mmap.mmap(self._file.fileno(), _PLACE.size)
         faulthandler.enable(self._file)
         self._handler = signal.signal(signal.SIGALRM, self._tick)
@@ -62,10 +62,10 @@ class Watchdog:
         self._file.close()
         self._path.unlink(missing_ok=True)
 
-    def watch(self, index: int | None) -> None:
+    def watch(self, index: int | None, measure: str = "") -> None:
         """A trial begins, or with None it ends."""
         if index is not None:
-            _PLACE.pack_into(self._place, 0, self.position, index)
+            _PLACE.pack_into(self._place, 0, self.position, index, measure.encode())
             self._began = time.monotonic()
             return
         self._began = math.inf
@@ -99,6 +99,7 @@ class Death:
     index: int
     was_late: bool
     frames: str
+    measure: str  # where its range has several
 
 
 def read_note(note: str) -> Death | None:
@@ -109,7 +110,9 @@ def read_note(note: str) -> Death | None:
     except FileNotFoundError:
         return None
     path.unlink()
-    position, index = _PLACE.unpack_from(content) if len(content) >= _PLACE.size else (-1, -1)
+    if len(content) < _PLACE.size:
+        return None
+    position, index, measure = _PLACE.unpack_from(content)
     if position < 0:
         return None
     dump = content[_PLACE.size :].decode(errors="replace")
@@ -117,4 +120,6 @@ def read_note(note: str) -> Death | None:
     before, entered, _ = dump.partition(f" in {call_users.__name__}\n")
     frames = _DUMPED_FRAME.findall(before.rpartition("\n\n")[2])[::-1] if entered else []
     lines = (f'\n  File "{file}", line {line}, in {name}' for file, line, name in frames[:6])
-    return Death(position, index, dump.startswith("Timeout"), "".join(lines))
+    return Death(
+        position, index, dump.startswith("Timeout"), "".join(lines), measure.rstrip(b"\0").decode()
+    )

@@ -48,6 +48,9 @@ class Measure:
 
     `code(trial, details)` returns them by name. It adds whatever is too large to store to
     `details`, unless that is None. A `timed` measure also returns CPU_SECONDS.
+
+    Each of `shortcuts` gives only the statistics beside it, bit for bit and sooner:
+    `code(trials, names)` yields them for each trial, or None where the whole measure must be taken.
     """
 
     name: str
@@ -57,6 +60,7 @@ class Measure:
     version: str = FIRST_VERSION
     timed: bool = False
     cost: Callable[[Setting], Cost] | None = None  # by default, its kind's
+    shortcuts: tuple[tuple[tuple[str, ...], Code], ...] = ()
 
     @cached_property
     def statistics(self) -> dict[str, Statistic]:

@@ -34,6 +34,7 @@ def _storable(text: str) -> str:
 TrialCount = Annotated[int, Field(strict=True, ge=1, le=MAX_TRIALS), BeforeValidator(_whole)]
 Label = Annotated[str, Field(strict=True, max_length=200), AfterValidator(_storable)]
 _Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED), BeforeValidator(_whole)]
+_Rows = Annotated[int, Field(strict=True, ge=0, le=MAX_TRIALS), BeforeValidator(_whole)]
 _Share = Annotated[float, Field(strict=True, gt=0, lt=1)]
 
 
@@ -96,6 +97,8 @@ class Spec(BaseModel):
         A stopping rule.
     solve : dict
         A search for the value of a parameter at which a rate crosses a level.
+    keep : int
+        Store rows for this many trials of each cell, and only count the rest.
     time_limit : float
         The seconds after which a trial is an error.
     sampler : str
@@ -123,6 +126,7 @@ class Spec(BaseModel):
         "Measure these too, though no check reads them"
     )
     solve: Solve | None = _later("Search along a parameter, with `trials` as each cell's cap")
+    keep: _Rows | None = _later("Store this many trials of each cell, and only count the rest")
     time_limit: Annotated[float, Field(strict=True, ge=0.1, le=1e7)] | None = _later(
         "Seconds after which a trial is an error; by default, at least 60"
     )

@@ -94,13 +94,15 @@ def replay(
 ) -> Any:
     """Rebuild a trial and compare it with what is stored. A file holds all its matrices.
 
-    With a file, the header `Trifact-Replay` says `matches`, `differs` or `error-row`.
+    With a file, the header `Trifact-Replay` says `matches`, `differs`, `error-row` or, for a
+    trial past `keep`, `not-stored`.
     """
     view = archive.view(id)
     replayed = replay_trial(view, cell, index)
     if format == "json":
         return replayed.describe()
-    verdict = {True: "matches", False: "differs", None: "error-row"}[replayed.matches]
+    unmatched = "error-row" if replayed.error else "not-stored"
+    verdict = {True: "matches", False: "differs", None: unmatched}[replayed.matches]
     headers = _saved_as(f"{view.row.id}-{cell}-{index}.{format}") | {"Trifact-Replay": verdict}
     return Response(replayed.as_file(format), headers=headers, media_type=_MEDIA_TYPES[format])
 

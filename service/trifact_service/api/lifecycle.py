@@ -1,6 +1,7 @@
 """Submit, watch and steer experiments."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
@@ -14,12 +15,13 @@ from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
 from trifact.study.documents import as_yaml, read_document
 from trifact.study.plan import plan_experiment
 from trifact.study.spec import Spec
-from trifact_service.api.models import Experiment, Extension, Outline, Page, Renaming, Status
+from trifact_service.api.models import Experiment, Extension, Page, Renaming, Status, Validated
 from trifact_service.api.queries import CurrentArchive, Paging
 from trifact_service.common.problems import NotFound, Unavailable
 from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
-from trifact_service.store.designs import declarations
+from trifact_service.store.designs import declarations, planned_design
+from trifact_service.store.forecast import forecast, refuse_if_no_room
 from trifact_service.store.lease import scheduler_report
 from trifact_service.store.schema import ACTIVE
 
@@ -94,7 +96,7 @@ async def _body(request: Request) -> bytes:
 @router.post(
     "",
     status_code=202,
-    responses={200: {"model": Outline, "description": "With `validate_only`"}},
+    responses={200: {"model": Validated, "description": "With `validate_only`"}},
     openapi_extra={
         "requestBody": {
             "required": True,
@@ -109,7 +111,7 @@ def submit(
     body: Annotated[bytes, Depends(_body)],
     validate_only: bool = False,
     idempotency_key: Annotated[str | None, Header(max_length=200, pattern="^[ -~]*$")] = None,
-) -> Experiment | Outline:
+) -> Experiment | Validated:
     """Submit a spec. The same `Idempotency-Key` with the same spec gives the same experiment."""
     is_json = "json" in request.headers.get("content-type", "")
     plugins = archive.installed.current
@@ -117,10 +119,16 @@ def submit(
         with archive.database.reading() as connection:
             plugins = generations.latest(connection, plugins)
     plan = plan_experiment(read_document(body, is_json=is_json), registry_with(plugins))
+    with archive.database.reading() as connection:
+        expected = forecast(connection, plan, planned_design(plan, plugins))
+    refuse_if_no_room(archive.database, dict(plan.spec), expected.bytes)
     if validate_only:
+        cpus = (scheduler_report(archive.database) or {}).get("cpus") or os.cpu_count() or 1
         response.status_code = 200
         spec = plan.spec.model_dump(mode="json")
-        return Outline(
+        return Validated(
+            expected_seconds=expected.cpu_seconds and expected.cpu_seconds / cpus,
+            expected_bytes=expected.bytes,
             **requests.outline(plan),
             **_provenance(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
             trials_total=plan.trials_total,

@@ -66,6 +66,13 @@ class Outline(BaseModel):
     plugins: list[str] = Field(description="Those that its trials run")
 
 
+class Validated(Outline):
+    expected_seconds: float | None = Field(
+        description="A rough guess for the CPUs at hand; null with a plug-in or `solve`"
+    )
+    expected_bytes: int = Field(description="What the database grows by, if no cell stops early")
+
+
 class _Identified(BaseModel):
     id: str  # a base of its own puts it first in the JSON
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from trifact_service.client.entry import Client
 from trifact_service.client.experiment import Experiment
 from trifact_service.client.following import follow
+from trifact_service.common.formatting import size_text
 from trifact_service.common.problems import Conflict, NotFound, ServiceError
 
 
@@ -41,6 +43,10 @@ class Connection:
                 f"trifact: {', '.join(outline['ignored'])} in the spec will have no effect",
                 file=sys.stderr,
             )
+        if (seconds := outline["expected_seconds"] or 0) > 10 or outline["expected_bytes"] > 1e8:
+            time = f"roughly {timedelta(seconds=round(seconds))} and " * bool(seconds)
+            size = size_text(outline["expected_bytes"])
+            print(f"Expect {time}{size} of disk, if no cell stops early.", file=sys.stderr)
         raised = {k: v for k, v in outline["versions"].items() if k not in ("trifact", "engine")}
         digest = hashlib.sha256(f"{outline['spec']!r}{raised or ''}".encode()).hexdigest()
         attempts = (

@@ -123,6 +123,8 @@ def replay(
         print(f"Trial {index} is an error row, with no statistics to confirm: {replayed['error']}")
     elif replayed["matches"]:
         print(f"Trial {index} of cell {cell or 0} gives the stored statistics again.")
+    elif replayed["matches"] is None:
+        print(f"Trial {index} of cell {cell or 0} is rebuilt. It is past `keep`, so has no row.")
     if replayed["differing"]:
         raise ServiceError(
             f"the replay differs from the stored trial in {', '.join(replayed['differing'])}"

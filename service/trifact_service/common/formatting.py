@@ -35,6 +35,15 @@ def number_text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def size_text(size: float) -> str:
+    """
+    >>> size_text(1_234_567)
+    '1.23 MB'
+    """
+    power = min(int(math.log10(max(size, 1) * 1.001) // 3), 5)
+    return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+
+
 def apart(observed: float | None, bound: float | None) -> tuple[str, str]:
     """Both with enough digits to show that they differ. None stands for an infinite value.
 

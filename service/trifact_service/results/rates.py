@@ -59,20 +59,23 @@ def count(
     counted = (member for member, point in targets if kept and point in member.points)
     stored = _kept_counts(view, list(dict.fromkeys(counted)))
     prefixes = view.prefixes(member for member, _ in targets if member not in stored)
-    seen = {
-        member: stored[member][0] if member in stored else prefixes[member.position].seen
-        for member, _ in targets
-    }
+    trials, seen = [], dict[Member, int]()
     counts = np.zeros((len(targets), len(checks), len(COUNTS)), dtype=np.int64)
     chosen = np.array([slots.get(check.id, 0) for check in checks], dtype=int)
     uncounted: dict[Member, list[tuple[int, Point]]] = {}
     for at, (member, point) in enumerate(targets):
         if member in stored and point in member.points:
             counts[at] = stored[member][1][member.points.index(point), chosen]
+            trials.append(stored[member][0])
         else:
+            is_known = member in stored
+            seen[member] = (
+                view.rows_of(stored[member][0]) if is_known else prefixes[member.position].seen
+            )
+            trials.append(seen[member])
             uncounted.setdefault(member, []).append((at, point))
     _count_from_trials(view, {m: (seen[m], p) for m, p in uncounted.items()}, checks, counts)
-    return counts, [seen[member] for member, _ in targets]
+    return counts, trials
 
 
 def _kept_counts(view: View, members: Sequence[Member]) -> dict[Member, tuple[int, Integers]]:
@@ -81,20 +84,23 @@ def _kept_counts(view: View, members: Sequence[Member]) -> dict[Member, tuple[in
         checks, fingerprint = view.design.checks, view.design.fingerprint
     except InputError:  # the spec names a check that this version no longer has
         return {}
-    links, found, rebuilt = view.prefixes(members, with_counts=True), {}, []
+    links, found, rebuilt = view.counts(members), {}, []
     stale = [m for m in members if links[m.position].fingerprint != fingerprint]
     places = count_from()
-    wanted = {m: (links[m.position].seen, [(next(places), p) for p in m.points]) for m in stale}
+    wanted = {
+        m: (view.rows_of(links[m.position].seen), [(next(places), p) for p in m.points])
+        for m in stale
+    }
     fresh = np.zeros((next(places), len(checks), len(COUNTS)), dtype=np.int64)
     _count_from_trials(view, wanted, checks, fresh)
     for member in members:
         link = links[member.position]
         if member in wanted:
             counts = fresh[[at for at, _ in wanted[member][1]]]
-            rebuilt += [(link, counts)] * bool(link.seen)
+            rebuilt += [(link, counts)] * (0 < link.seen == wanted[member][0])
+            found[member] = wanted[member][0], counts
         else:
-            counts = decode_counts(link.counts, len(member.points), len(checks))
-        found[member] = link.seen, counts
+            found[member] = link.seen, decode_counts(link.counts, len(member.points), len(checks))
     if rebuilt and view.row.status not in ACTIVE:
         with suppress(Unavailable), view.archive.database.writing() as connection:
             keep_rebuilt(connection, view.row, rebuilt)

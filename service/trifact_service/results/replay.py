@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ MAX_REPLAY_BYTES = 4 * 2**30
 _NOT_IN_NPZ = ("file", "allow_pickle")  # the arguments of numpy.savez
 
 
-def _in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: int) -> Any:
+def in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: Any) -> Any:
     errand().step_aside()
     try:
         return view.archive.worker.call(task, job, index, meanwhile=errand().raise_if_abandoned)
@@ -30,7 +31,7 @@ def _in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: int)
 
 @dataclass(frozen=True)
 class Replay:
-    """An error row is not measured again: `matches` is then None."""
+    """`matches` is None for an error row, which is not run again, and for a trial without a row."""
 
     view: View
     member: Member
@@ -66,7 +67,7 @@ class Replay:
         arrays = self.details  # a sampler's hold the matrices that its run ended with
         if not view.design.sampler:
             job = view.design.draws(member.cell, view.archive.installed)
-            arrays = _in_worker(view, tasks.drawn_arrays, job, self.index) | arrays
+            arrays = in_worker(view, tasks.drawn_arrays, job, self.index) | arrays
         arrays = self.statistics | arrays | {"matches_stored": bool(self.matches)}
         if format == "npz":
             np.savez_compressed(file, **{column_name(k, _NOT_IN_NPZ): v for k, v in arrays.items()})
@@ -81,24 +82,29 @@ def replay_trial(view: View, position: int, index: int) -> Replay:
             f"the experiment's cells are numbered 0 to {len(view.all_members) - 1}", "cell"
         )
     member, measures = view.all_members[position], view.design.measures
-    if index >= (seen := view.prefixes([member])[position].seen):
+    if index >= (seen := view.prefixes([member], quietly=True)[position].counted):
         raise NotFound(f"cell {position} has {seen:,} trials, numbered from 0", "index")
     with view.archive.database.reading() as connection:
-        stored = [read_listed(connection, own, member.cell_id, [index]) for own in measures]
-    if error := side_by_side(measures, stored).errors.get(0):
+        with_rows = measures if index < view.design.rows_of(seen) else []
+        stored = [read_listed(connection, own, member.cell_id, [index]) for own in with_rows]
+    if stored and (error := side_by_side(measures, stored).errors.get(0)):
         return Replay(view, member, index, error, None, [], {}, {})
     jobs = [view.design.job(member.cell, own, view.archive.installed) for own in measures]
     _refuse_if_too_large(view, member, with_matrices=False)
     statistics, details, changed = dict[str, float](), dict[str, Any](), list[str]()
-    for measure, job, before in zip(measures, jobs, stored, strict=True):
-        block, more = _in_worker(view, tasks.replay, job, index)
+    for measure, job, before in zip_longest(measures, jobs, stored):
+        block, more = in_worker(view, tasks.replay, job, index)
+        if block.errors and not before:
+            return Replay(view, member, index, block.errors[index], None, [], {}, {})
         if block.errors:
             raise Conflict(f"trial {index} was sound, and now fails: {block.errors[index]}")
         statistics.update(zip(measure.statistics, block.values[0].tolist(), strict=True))
-        changed += differing(measure, block.values[0], before.values[0])
+        changed += differing(measure, block.values[0], before.values[0]) if before else []
         statistics |= more.pop("statistics", {})  # those of a sampler's last draw
         details |= more
-    return Replay(view, member, index, None, not changed, changed, statistics, details)
+    return Replay(
+        view, member, index, None, not changed if stored else None, changed, statistics, details
+    )
 
 
 def _refuse_if_too_large(view: View, member: Member, *, with_matrices: bool) -> None:

@@ -12,6 +12,7 @@ from trifact.study.plan import Point
 from trifact.study.trial_block import columns_of, side_by_side
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes
+from trifact_service.results.unstored import kept_violations, measured_again
 from trifact_service.results.view import Member, View
 from trifact_service.store.rows import read_errors, read_listed
 
@@ -64,6 +65,8 @@ def _places(
                     verdicts = violated.verdicts(violated.scope(member.numbers(point), columns))
                     indices = first + np.flatnonzero(verdicts.violations)
                     yield number, member, point, indices[indices >= start][:at_most].tolist()
+                later = kept_violations(view, member, prefixes[member.position], point, violated)
+                yield number, member, point, [index for index in later if index >= start]
             number, start = number + 1, from_index
 
 
@@ -76,8 +79,11 @@ def _read(
     view: View, member: Member, point: Point, indices: Sequence[int], checks: Sequence[Check]
 ) -> Listed:
     measures = view.design.measures
-    with view.archive.database.reading() as connection:
-        blocks = [read_listed(connection, own, member.cell_id, indices) for own in measures]
+    if view.design.rows_of(indices[0] + 1) <= indices[0]:
+        blocks = measured_again(view, member, indices)
+    else:
+        with view.archive.database.reading() as connection:
+            blocks = [read_listed(connection, own, member.cell_id, indices) for own in measures]
     scope = view.kind.vocabulary.scope(member.numbers(point), columns_of(measures, blocks))
     violated = np.zeros((len(indices), len(checks)), dtype=bool)
     for slot, check in enumerate(checks):
@@ -93,13 +99,15 @@ def error_rows(view: View) -> Iterator[Row]:
     for members in in_passes(view.members):
         prefixes = view.prefixes(members)
         for member in (member for member in members if prefixes[member.position].errors):
+            where = {"cell": member.position, "parameters": member.labels}
             for measure in view.design.measures:
                 with view.archive.database.reading() as connection:
                     seen = prefixes[member.position].seen
                     errors = read_errors(connection, measure, member.cell_id, 0, seen)
-                where = {"cell": member.position, "parameters": member.labels}
                 for index, cause in sorted(errors.items()):
                     yield where | {"index": index, "measure": measure.name, "cause": cause}
+            for index, name, cause in prefixes[member.position].samples.get("causes", ()):
+                yield where | {"index": index, "measure": name, "cause": cause}
 
 
 def as_rows(view: View, parts: Sequence[Listed]) -> list[Row]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -34,6 +34,9 @@ from trifact_service.store.schema import cells, experiment_cells
 from trifact_worker.local import LocalWorker
 
 TRIALS_PER_READ = 2**15
+_ONLY_ROWS = (
+    "This uses the first {:,} trials of each cell where it needs rows: `keep` stored no more."
+)
 
 _links = experiment_cells.c
 _LAYOUT = (
@@ -51,8 +54,8 @@ _SOME = (
     _links.experiment_id == bindparam("id"),
     _links.position.in_(bindparam("at", expanding=True)),
 )
-_PREFIXES = select(_links.position, _links.seen, _links.errors).where(*_SOME)
-_COUNTED = select(_links.position, _links.seen, _links.counts, _links.fingerprint).where(*_SOME)
+_PREFIXES = select(*_links["position", "seen", "errors", "samples"]).where(*_SOME)
+_COUNTED = select(*_links["position", "seen", "counts", "fingerprint"]).where(*_SOME)
 
 Filters = Mapping[str, Sequence[Any]]
 
@@ -111,6 +114,15 @@ class Member:
 
 
 Target = tuple[Member, Point]
+
+
+class Prefix(NamedTuple):
+    """`seen` trials have rows, of `counted` in all. `samples` are what is kept of the others."""
+
+    seen: int
+    counted: int
+    errors: int
+    samples: dict[str, Any]
 
 
 class Archive:
@@ -258,17 +270,35 @@ class View:
             )
 
     def interval(self, seen: int) -> str:
-        spec = self.row.spec
-        planned = seen == self.row.first_trials and not (spec["stop"] or spec.get("solve"))
+        spec, first = self.row.spec, self.row.first_trials
+        is_open_ended = spec["stop"] or spec.get("solve")
+        planned = seen in (first, self.design.rows_of(first)) and not is_open_ended
         return CLOPPER_PEARSON if planned else CONFIDENCE_SEQUENCE
 
-    def prefixes(self, members: Iterable[Member], *, with_counts: bool = False) -> dict[int, Any]:
-        """By position: `seen` and, from the same commit, `counts`."""
+    def rows_of(self, trials: int) -> int:
+        """How many of them have rows. If not all, the answer will say so."""
+        if (rows := self.design.rows_of(trials)) < trials:
+            errand().notes[_ONLY_ROWS.format(rows)] = None
+        return rows
+
+    def prefixes(self, members: Iterable[Member], *, quietly: bool = False) -> dict[int, Prefix]:
+        """By position. `quietly` is for an answer that does not rest on the rows alone."""
+        rows_of = self.design.rows_of if quietly else self.rows_of
+        return {
+            at: Prefix(rows_of(seen), seen, errors, samples or {})
+            for at, seen, errors, samples in self._links(members, _PREFIXES).values()
+        }
+
+    def counts(self, members: Iterable[Member]) -> dict[int, Any]:
+        """By position: `seen` and, from the same commit, `counts` and their `fingerprint`."""
+        return self._links(members, _COUNTED)
+
+    def _links(self, members: Iterable[Member], query: Any) -> dict[int, Any]:
         positions, found = sorted({member.position for member in members}), dict[int, Any]()
         with self.archive.database.reading() as connection:
             for first in range(0, len(positions), ROWS_PER_STATEMENT):
                 some = {"id": self.row.id, "at": positions[first : first + ROWS_PER_STATEMENT]}
-                rows = connection.execute(_COUNTED if with_counts else _PREFIXES, some)
+                rows = connection.execute(query, some)
                 found |= {row.position: row for row in rows}
         if len(found) < len(positions):
             raise NotFound("the experiment was deleted while it was being read")

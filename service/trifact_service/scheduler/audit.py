@@ -17,7 +17,7 @@ _SHARE = 0.02
 
 def audits(connection: Connection, wanted: Sequence[Wanted]) -> list[Wanted]:
     """Of each series that runs a plug-in, a few trials from the first to the last."""
-    reused = [item for item in wanted if item.job.plugins and item.stored]
+    reused = [item for item in wanted if item.job.plugins and item.stored and not item.job.counting]
     found = []
     for item in reused:
         count = max(1, min(_FEW + int(_SHARE * item.stored), _TRIALS_IN_ALL // len(reused)))

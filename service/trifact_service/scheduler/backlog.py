@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from trifact.study.trial_block import TrialBlock
-from trifact_service.scheduler.work import Batch, Piece, Work
+from trifact_service.scheduler.work import Batch, Piece, Work, weight
 from trifact_service.store.intake import Wanted
+from trifact_worker.tasks import Block
 
 BATCH_SECONDS = 0.2
 MAX_BATCH_TRIALS = 5000
@@ -21,19 +22,27 @@ Fits = Callable[[Work], bool]
 
 @dataclass
 class Demand:
-    """`again` holds pieces that were sent and did not come back."""
+    """`again` holds pieces that were sent and did not come back.
+
+    Counting is `later`, since its results must wait for the rows before them.
+    """
 
     revision: int
     wanted: dict[Work, int] = field(default_factory=dict)
     turns: deque[Work] = field(default_factory=deque)
     again: deque[Piece] = field(default_factory=deque)
+    later: deque[Work] = field(default_factory=deque)
     slowness: dict[Hashable, float] = field(default_factory=dict)
+
+    def move_on(self) -> None:
+        if not self.turns:
+            self.turns, self.later = self.later, deque()
 
 
 def _sort_of(work: Work) -> Hashable:
     """What is learnt of one cell's speed carries over to those that run the same code."""
     choices = (value for value in work.job.cell.parameters.values() if isinstance(value, str))
-    return work.measure.name, *choices
+    return work.measure.name, not work.job.counting, *choices
 
 
 class Backlog:
@@ -41,6 +50,7 @@ class Backlog:
         self.works: dict[Hashable, Work] = {}
         self.demands: dict[str, Demand] = {}  # least recently served first
         self.with_results: set[Work] = set()
+        self.batch_seconds = BATCH_SECONDS
         self._waiting: Counter[Work] = Counter()
         self._waiting_for: Counter[str] = Counter()
 
@@ -58,7 +68,8 @@ class Backlog:
         demand = Demand(revision, again=earlier.again)
         self.demands = {id: demand, **self.demands}
         for item in wanted:
-            key = (item.cell_id, item.measure.table, *((id, revision) if audit else ()))
+            owner = (id, revision, audit) if audit or item.job.counting else ()
+            key = (item.cell_id, item.measure.table, *owner)
             if (work := self.works.get(key)) is None:
                 content = item.cell_id, item.measure, item.job, item.cost
                 work = self.works[key] = Work(*content, item.stored, item.stored, audit)
@@ -66,9 +77,10 @@ class Backlog:
                 work.job = item.job
             work.wanted_by.add(id)
             demand.wanted[work] = item.wanted
-            demand.turns.append(work)
+            (demand.later if work.job.counting else demand.turns).append(work)
             work.unsent_retries.extend(index for index in item.retry if index not in work.retries)
             work.retries.update(item.retry)
+        demand.move_on()
         self._waiting_for[id] = sum(self._waiting[work] for work in demand.wanted)
         self._release(id, earlier.wanted.keys() - demand.wanted.keys())
 
@@ -89,6 +101,8 @@ class Backlog:
                 self._waiting_for[id] -= self._waiting[work]
                 del demand.wanted[work]
             demand.turns = deque(work for work in demand.turns if work not in done)
+            demand.later = deque(work for work in demand.later if work not in done)
+            demand.move_on()
             self._release(id, done)
 
     def _release(self, id: str, works: Iterable[Work]) -> None:
@@ -124,7 +138,7 @@ class Backlog:
 
     def _take_again(self, demand: Demand, fits: Fits) -> list[Piece]:
         pieces: list[Piece] = []
-        seconds = BATCH_SECONDS
+        seconds = self.batch_seconds
         for _ in range(len(demand.again)):
             piece = demand.again[0]
             affordable = int(seconds / piece.work.seconds_per_trial)
@@ -144,13 +158,13 @@ class Backlog:
     def _take(self, demand: Demand, fits: Fits) -> list[Piece]:
         """Cells take turns, and small ones share a batch."""
         pieces: list[Piece] = []
-        seconds, room = BATCH_SECONDS, MAX_BATCH_TRIALS
+        seconds, room = self.batch_seconds, float(MAX_BATCH_TRIALS)
         for _ in range(len(demand.turns)):
             work = demand.turns[0]
             if not work.is_timed:
                 slowness = demand.slowness.get(_sort_of(work), _FIRST_SLOWNESS)
                 work.seconds_per_trial = slowness * work.cost.seconds
-            affordable = min(int(seconds / work.seconds_per_trial), room)
+            affordable = int(min(seconds / work.seconds_per_trial, room / work.weight_per_trial))
             if pieces and affordable < 1:
                 break
             demand.turns.popleft()
@@ -159,16 +173,18 @@ class Backlog:
                 taken = work.take(wanted, max(affordable, 1))
                 count = sum(piece.trials for piece in taken)
                 pieces += taken
-                seconds, room = seconds - count * work.seconds_per_trial, room - count
+                seconds -= count * work.seconds_per_trial
+                room -= max(count * work.weight_per_trial, 1)
             if work.lacks(wanted):
                 demand.turns.append(work)
+        demand.move_on()
         return pieces
 
-    def receive(self, batch: Batch, results: Sequence[tuple[TrialBlock, float]]) -> None:
+    def receive(self, batch: Batch, results: Sequence[tuple[Block, float]]) -> None:
         """Take a batch's trials and their times. What it did not get to is run later."""
         taken, guessed = Counter[Hashable](), Counter[Hashable]()
         for piece, (block, seconds) in zip(batch.pieces, results, strict=False):
-            work, count = piece.work, len(block.values)
+            work, count = piece.work, block.stop - block.start
             work.seconds_per_trial, work.is_timed = max(seconds / count, 1e-6), True
             taken.update({_sort_of(work): seconds})
             guessed.update({_sort_of(work): count * work.cost.seconds})
@@ -178,21 +194,23 @@ class Backlog:
         if demand := self.demands.get(batch.experiment):
             demand.slowness |= {sort: max(taken[sort] / guessed[sort], 1e-3) for sort in taken}
 
-    def accept(self, work: Work, block: TrialBlock) -> None:
+    def accept(self, work: Work, block: Block) -> None:
         if not Piece(work, block.start, block.stop).is_needed:
             return
-        if block.stop <= work.stored:
+        if block.stop <= work.stored and isinstance(block, TrialBlock):
             work.retries.remove(block.start)
             work.retried.append(block.between(block.start, block.start + 1))
         elif (rival := work.arrived.get(block.start)) is None or rival.stop < block.stop:
-            self._note_waiting(work, block.stop - (rival.stop if rival else block.start))
+            self._note_waiting(work, weight(block) - (weight(rival) if rival else 0))
             work.arrived[block.start] = block
         self.with_results.add(work)
 
     def mark_stored(self, work: Work, stop: int) -> None:
         work.stored = stop
-        for start in [start for start, block in work.arrived.items() if block.stop <= stop]:
-            self._note_waiting(work, -len(work.arrived.pop(start).values))
+        for start in [
+            start for start, block in work.arrived.items() if work.is_past(start, block.stop)
+        ]:
+            self._note_waiting(work, -weight(work.arrived.pop(start)))
 
     def _note_waiting(self, work: Work, trials: int) -> None:
         self._waiting[work] += trials

@@ -12,17 +12,18 @@ from typing import Any
 
 from trifact.study.trial_block import TrialBlock, storable
 from trifact.study.trials import ATTEMPTS
-from trifact_service.scheduler.backlog import Backlog
+from trifact_service.scheduler.backlog import BATCH_SECONDS, Backlog
 from trifact_service.scheduler.roster import Roster
 from trifact_service.scheduler.work import Batch, Piece
 from trifact_worker import cluster
 from trifact_worker.cluster import Failure, Node, Task
-from trifact_worker.tasks import Unloadable, engine_version
+from trifact_worker.tasks import LONGEST_BATCH_SECONDS, Block, Unloadable, engine_version
 from trifact_worker.watchdog import Death, overtime
 
 log = logging.getLogger(__name__)
 
 _TASKS_PER_CPU = 2  # one runs while the next waits beside it
+_TASKS_A_SECOND = 200  # well within what one driver can send, so more CPUs get longer batches
 _NODE_POLL_SECONDS = 1
 _GRACE_SECONDS = 3  # a batch is late after this and ten times its expected time
 _ANSWER_SECONDS = 15  # a node is frozen if a probe takes longer
@@ -108,6 +109,8 @@ class Dispatcher:
         load = Counter(flight.node.id for flight in self._flights.values())
         running = Counter(f.batch.experiment for f in self._flights.values() if not f.is_repeated)
         free = self._roster.usable
+        seconds = max(BATCH_SECONDS, sum(node.cpus for node in free) / _TASKS_A_SECOND)
+        self._backlog.batch_seconds, longest = seconds, max(LONGEST_BATCH_SECONDS, 3 * seconds)
         while free := [node for node in free if load[node.id] < _TASKS_PER_CPU * node.cpus]:
             node = min(free, key=lambda node: load[node.id] / node.cpus)
             batch = self._backlog.next_batch(
@@ -117,9 +120,9 @@ class Dispatcher:
             if batch is None:
                 free.remove(node)
                 continue
-            ranges = [(piece.work.job, piece.start, piece.stop) for piece in batch.pieces]
+            ranges = [(piece.job, piece.start, piece.stop) for piece in batch.pieces]
             note, now = secrets.token_hex(8), time.monotonic()
-            task = cluster.submit_batch(node, note, ranges, batch.memory_bytes)
+            task = cluster.submit_batch(node, note, ranges, batch.memory_bytes, longest)
             late_at = now + _GRACE_SECONDS + 10 * batch.seconds
             self._flights[task] = _Flight(node, batch, note, now, late_at)
             load[node.id] += 1
@@ -177,13 +180,17 @@ class Dispatcher:
             around = Piece(work, piece.start, index), Piece(work, index + 1, piece.stop)
             pieces += (part for part in around if part.trials)
             if not death.was_late and piece.strikes + 1 < ATTEMPTS:
-                pieces.insert(0, Piece(work, index, index + 1, piece.strikes + 1))
+                pieces.insert(0, Piece(work, index, index + 1, piece.strikes + 1, piece.causes))
             else:
                 repeatedly = f"{flight.cause}, on each of {ATTEMPTS} attempts"
                 cause = overtime(work.job.time_limit) if death.was_late else repeatedly
                 log.error("Trial %d of cell %d is an error: %s", index, work.cell_id, cause)
-                failure = TrialBlock.failure(work.measure, index, cause + death.frames)
-                self._backlog.accept(work, failure)
+                cause += death.frames
+                if work.job.counting:  # its other measures may yet give verdicts
+                    causes = *piece.causes, (index, death.measure or work.measure.name, cause)
+                    pieces.insert(0, Piece(work, index, index + 1, 0, causes))
+                else:
+                    self._backlog.accept(work, TrialBlock.failure(work.measure, index, cause))
         self._repeat(flight, flight.cause, pieces)
 
     def _probed(self, node: Node, result: object) -> None:
@@ -201,9 +208,9 @@ def _patience(batch: Batch) -> float:
     return 4 * max(piece.work.job.time_limit for piece in batch.pieces) + 60
 
 
-def _name_the_node(node: Node, blocks: Iterable[TrialBlock]) -> None:
+def _name_the_node(node: Node, blocks: Iterable[Block]) -> None:
     """An import inside a user's function may fail on some nodes only."""
-    for block in blocks:
+    for block in (block for block in blocks if isinstance(block, TrialBlock)):
         for index, cause in block.errors.items():
             if cause.startswith(_IMPORT_ERRORS):
                 first, newline, rest = cause.partition("\n")

@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 
 from trifact.plugins.installed import Installed
+from trifact.study.counting import CountedBlock
 from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import NotFound
@@ -74,6 +75,8 @@ class Recorder:
             wanted = intake.begin(connection, id, self._installed)
             unseen = [item for item in wanted if _series(item) not in sound]
             audits = audit.audits(connection, unseen)
+            if not audits and intake.adopt(connection, id):
+                wanted = intake.begin(connection, id, self._installed)
         if not audits:
             sound.update(map(_series, unseen))
         self._backlog.add(id, revision, audits or wanted, audit=bool(audits))
@@ -94,13 +97,13 @@ class Recorder:
         backlog = self._backlog
         for work in [work for work in backlog.with_results if work.is_audit]:
             self._judge(work)
-        ready = {
-            work: TrialBlock.joined(blocks)
-            for work in backlog.with_results
-            if (blocks := work.contiguous())
-        }
+        chains = {work: blocks for work in backlog.with_results if (blocks := work.contiguous())}
+        ready = {w: TrialBlock.joined(blocks) for w, blocks in chains.items() if not w.job.counting}
+        tallies: dict[str, dict[int, list[CountedBlock]]] = {}
+        for work in chains.keys() - ready.keys():
+            tallies.setdefault(min(work.wanted_by), {})[work.cell_id] = chains[work]
         retried = [work for work in backlog.with_results if work.retried]
-        if not ready and not retried:
+        if not chains and not retried:
             return
         by_table: dict[str, tuple[Measure, dict[int, TrialBlock]]] = {}
         for work, block in ready.items():
@@ -111,6 +114,7 @@ class Recorder:
             blocks_by_series = {(w.cell_id, w.measure.table): block for w, block in ready.items()}
             watchers = set().union(*(work.wanted_by for work in ready))
             counted = {id: intake.count(connection, id, blocks_by_series) for id in watchers}
+            added = {id: intake.count_past_rows(connection, id, own) for id, own in tallies.items()}
             for work in retried:
                 intake.replace_errors(
                     connection, work.cell_id, work.measure, work.retried, is_last=not work.retries
@@ -120,9 +124,14 @@ class Recorder:
         self.errors_stored += sum(len(block.errors) for block in fresh)
         for work, block in ready.items():
             backlog.mark_stored(work, block.stop)
+        for work in chains.keys() - ready.keys():
+            seen = added[min(work.wanted_by)][0].get(work.cell_id, 0)
+            backlog.mark_stored(work, max(seen, work.stored))
         for work in retried:
             work.retried.clear()
         backlog.with_results = {work for work in backlog.with_results if work.arrived}
+        for id, (_, stopped) in added.items():
+            backlog.stop_cells(id, stopped)
         for id, (stopped, still_behind) in counted.items():
             backlog.stop_cells(id, stopped)
             if still_behind:

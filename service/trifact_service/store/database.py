@@ -14,7 +14,6 @@ from trifact_service.common.problems import Unavailable
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _WRITE_LOCK = 0x7472_6966_6163_74  # "trifact"
 _SQLITE_SETTINGS = (
-    "page_size=16384",
     "journal_mode=WAL",
     "foreign_keys=ON",
     "journal_size_limit=67108864",
@@ -138,5 +137,8 @@ def _keep_private(url: sa.URL) -> None:
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # `writing` opens transactions itself
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:
+        connection.execute("PRAGMA page_size=16384")
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")  # on a file in use, this would write
     for setting in _SQLITE_SETTINGS:
         connection.execute(f"PRAGMA {setting}")

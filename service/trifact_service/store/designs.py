@@ -17,9 +17,10 @@ from trifact.plugins.installed import Installed
 from trifact.plugins.plugin import Plugin
 from trifact.plugins.registering import registry_with
 from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION, Cell
+from trifact.study.counting import Counting
 from trifact.study.kind import Kind, statistics_of
 from trifact.study.parts import Measure, Sampler
-from trifact.study.plan import Plan
+from trifact.study.plan import Plan, Point
 from trifact.study.registry import Registry
 from trifact.study.selection import select_checks
 from trifact_service.common.problems import Conflict
@@ -56,6 +57,7 @@ class Design:
     engine: int
     check_ids: list[str]
     time_limit: float | None
+    keep: int | None
 
     @cached_property
     def sampler(self) -> Measure | None:
@@ -93,6 +95,14 @@ class Design:
     def tables(self) -> list[str]:
         return [measure.table for measure in self.measures]
 
+    @property
+    def runs_plugins(self) -> bool:
+        return not self.plugins.keys().isdisjoint(self.versions)
+
+    def rows_of(self, trials: int) -> int:
+        """How many of a cell's first `trials` are stored."""
+        return trials if self.keep is None else min(trials, self.keep)
+
     def require_runnable(self, installed: Installed) -> None:
         for name in self.versions:
             self._code_of(name, installed)
@@ -105,6 +115,16 @@ class Design:
         names = dict.fromkeys([measure.name, *read, *options])
         code = (self._code_of(name, installed) for name in names)
         return Job(cell, measure.name, self._time_limit(cell, measure), tuple(filter(None, code)))
+
+    def counting_job(
+        self, cell: Cell, points: Sequence[Point], installed: Installed, *, by_trial: bool
+    ) -> Job:
+        jobs = [self.job(cell, measure, installed) for measure in self.measures]
+        plugins = self.plugins | {plugin.name: plugin for job in jobs for plugin in job.plugins}
+        numbers = tuple(self.kind.numbers(cell, point) for point in points)
+        counting = Counting(tuple(self.check_ids), self.fingerprint, numbers, by_trial)
+        limit = max(job.time_limit for job in jobs)
+        return Job(cell, jobs[0].measure, limit, tuple(plugins.values()), counting)
 
     def draws(self, cell: Cell, installed: Installed) -> Job:
         """A job that is good only for drawing the cell's trials, which needs no solver."""
@@ -151,19 +171,20 @@ class Design:
 
 
 def design_of(row: ExperimentRow) -> Design:
-    content = [row.kind, row.engine, row.design, row.outline["checks"], row.spec.get("time_limit")]
-    return _design(json.dumps(content))
+    content = [row.kind, row.engine, row.design, row.outline["checks"]]
+    return _design(json.dumps([*content, row.spec.get("time_limit"), row.spec.get("keep")]))
 
 
 def planned_design(plan: Plan, plugins: Sequence[Plugin]) -> Design:
     """The design that a plan will have once it is stored."""
     stored, ids = declarations(plan, plugins), [check.id for check in plan.checks]
-    return _design(json.dumps([plan.kind.name, ENGINE_VERSION, stored, ids, plan.spec.time_limit]))
+    content = [plan.kind.name, ENGINE_VERSION, stored, ids]
+    return _design(json.dumps([*content, plan.spec.time_limit, plan.spec.keep]))
 
 
 @lru_cache(maxsize=256)
 def _design(content: str) -> Design:
-    name, engine, stored, check_ids, time_limit = json.loads(content)
+    name, engine, stored, check_ids, time_limit, keep = json.loads(content)
     # Code never comes from the database, whatever has been written there.
     plugins = _PLUGINS.validate_python([item | {"source": None} for item in stored["plugins"]])
     registry = registry_with(plugins)
@@ -176,7 +197,7 @@ def _design(content: str) -> Design:
     kind = registry.extended(*earlier).kind(name) if earlier else kind
     measures = [kind.measure(measure) for measure in stored["measures"]]
     by_name = {plugin.name: plugin for plugin in plugins}
-    return Design(registry, kind, measures, by_name, versions, engine, check_ids, time_limit)
+    return Design(registry, kind, measures, by_name, versions, engine, check_ids, time_limit, keep)
 
 
 def _as_it_was(measure: Measure, version: str, names: list[str]) -> Measure:

@@ -11,10 +11,11 @@ from sqlalchemy import Connection, bindparam, case, select
 from trifact.common.errors import InputError
 from trifact.plugins.installed import Installed
 from trifact.study.cells import Cell
+from trifact.study.counting import CountedBlock
 from trifact.study.parts import Cost, Measure
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import Conflict, NotFound
-from trifact_service.store import counters, requests
+from trifact_service.store import counted, counters, requests
 from trifact_service.store.counters import SeriesKey
 from trifact_service.store.designs import ExperimentRow, design_of
 from trifact_service.store.links import ROWS_PER_STATEMENT, wanted_trials
@@ -25,6 +26,7 @@ from trifact_worker.tasks import Job
 log = logging.getLogger(__name__)
 
 _links = experiment_cells.c
+_CELL = cells.c["kind", "seed", "parameters", "engine", "versions"]
 _ACTIVE = select(*experiments.c["id", "revision", "trials_done", "trials_total"]).where(
     experiments.c.status.in_(ACTIVE), experiments.c.revision > bindparam("since")
 )
@@ -39,7 +41,10 @@ _ALIVE = select(series).join(cells).where(cells.c.key.is_not(None))
 
 @dataclass(frozen=True)
 class Wanted:
-    """Of one series, trials `stored`..`wanted`-1 are missing, and `retry` are to be run again."""
+    """Of one series, trials `stored`..`wanted`-1 are missing, and `retry` are to be run again.
+
+    For a job that counts, they are missing from one experiment's counts.
+    """
 
     cell_id: int
     measure: Measure
@@ -74,13 +79,13 @@ def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]
     measures = {measure.table: measure for measure in design.measures}
     lacking = ~_links.stopped & (series.c.stored < wanted_trials(row))
     query = (
-        select(series, *cells.c["kind", "seed", "parameters", "engine", "versions"])
+        select(series, *_CELL)
         .add_columns(case((lacking, wanted_trials(row)), else_=0))
         .select_from(experiment_cells.join(cells).join(series))
         .where(_links.experiment_id == id, series.c.table_name.in_(measures))
         .order_by(_links.position, series.c.table_name)
     )
-    if design.plugins.keys().isdisjoint(design.versions):
+    if not design.runs_plugins:
         query = query.where(lacking | series.c.retrying)
     wanted = []
     for cell_id, table, stored, _, retrying, *content, trials in connection.execute(query).all():
@@ -88,8 +93,44 @@ def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]
         job = design.job(cell, measure, installed)
         cost = design.kind.cost(design.kind.setting(cell), measure)
         retry = list(read_errors(connection, measure, cell_id, 0, stored)) if retrying else []
-        wanted.append(Wanted(cell_id, measure, job, cost, stored, trials, retry))
+        wanted.append(Wanted(cell_id, measure, job, cost, stored, design.rows_of(trials), retry))
+    return wanted + _past_rows(connection, row, installed)
+
+
+def _past_rows(connection: Connection, row: ExperimentRow, installed: Installed) -> list[Wanted]:
+    design, wanted = design_of(row), []
+    if design.keep is None or design.keep >= row.trials:
+        return []
+    query = (
+        select(*_links["cell_id", "seen", "points"], wanted_trials(row), *_CELL)
+        .join(cells)
+        .where(_links.experiment_id == row.id, ~_links.stopped, _links.seen < wanted_trials(row))
+        .order_by(_links.position)
+    )
+    for cell_id, seen, points, trials, *content in connection.execute(query).all():
+        cell = Cell(*content)
+        job = design.counting_job(cell, points, installed, by_trial=bool(row.spec["stop"]))
+        costs = [design.kind.cost(design.kind.setting(cell), own) for own in design.measures]
+        cost = Cost(max(own.bytes for own in costs), sum(own.seconds for own in costs))
+        first = max(seen, design.keep)
+        wanted.append(Wanted(cell_id, design.measures[0], job, cost, first, trials, []))
     return wanted
+
+
+def adopt(connection: Connection, id: str) -> bool:
+    """Whether another experiment's counts have moved this one on."""
+    return (row := _if_active(connection, id)) is not None and counted.adopt_counts(connection, row)
+
+
+def count_past_rows(
+    connection: Connection, id: str, blocks: Mapping[int, Sequence[CountedBlock]]
+) -> tuple[dict[int, int], list[int]]:
+    """How far each of these cells has now been seen, and those that stop."""
+    if (row := _if_active(connection, id)) is None:
+        return {}, []
+    found = counted.add_counted(connection, row, blocks)
+    requests.settle(connection, id)
+    return found
 
 
 def fail(connection: Connection, id: str, message: str) -> None:
@@ -159,7 +200,7 @@ def replace_errors(
     errors = read_errors(connection, measure, cell_id, 0, found.stored)
     blocks = {block.start: block for block in retried if block.start in errors}
     for index in blocks:
-        delete_trials(connection, measure.table, cell_id, index, index + 1)
+        delete_trials(connection, measure.table, [cell_id], index, index + 1)
     insert_trials(connection, measure, [(cell_id, block) for block in blocks.values()])
     mended = [index for index, block in blocks.items() if not block.errors]
     state = {"retrying": not is_last, "errors": len(errors) - len(mended)}

@@ -16,6 +16,7 @@ from trifact_service.store.schema import cells, experiment_cells, series, trial_
 
 ROWS_PER_STATEMENT = 900  # the oldest SQLite takes 999 values in one
 NOTHING_SEEN = {"seen": 0, "errors": 0, "stopped": False, "fingerprint": "", "counts": None}
+NOTHING_SEEN |= {"samples": None}
 
 _links = experiment_cells.c
 
@@ -86,9 +87,13 @@ def _link_some(connection: Connection, id: str, planned: Sequence[PlannedCell], 
     connection.execute(experiment_cells.insert(), links)
 
 
-def unlink(connection: Connection, id: str) -> None:
-    """A cell that no other experiment shares loses its key, which dooms it."""
-    others = experiment_cells.alias()
+def unlink(connection: Connection, id: str, at_most: int | None = None) -> bool:
+    """Whether it had any link. A cell that no other shares loses its key, which dooms it."""
+    others, own = experiment_cells.alias(), [_links.experiment_id == id]
+    if at_most:
+        first = connection.scalar(select(func.min(_links.position)).where(*own)) or 0
+        own.append(_links.position < first + at_most)
     shared = exists().where(others.c.cell_id == cells.c.id, others.c.experiment_id != id)
-    connection.execute(cells.update().where(cells.c.id.in_(cells_of(id)), ~shared).values(key=None))
-    connection.execute(experiment_cells.delete().where(_links.experiment_id == id))
+    doomed = cells.c.id.in_(select(_links.cell_id).where(*own)), ~shared
+    connection.execute(cells.update().where(*doomed).values(key=None))
+    return bool(connection.execute(experiment_cells.delete().where(*own)).rowcount)

@@ -20,11 +20,20 @@ from trifact_service.common.problems import Conflict, NotFound
 from trifact_service.store import links
 from trifact_service.store.database import Database
 from trifact_service.store.designs import ExperimentRow, declarations, design_of
+from trifact_service.store.forecast import growth, refuse_if_no_room
 from trifact_service.store.purging import purge
-from trifact_service.store.schema import ACTIVE, control, experiment_cells, experiments, series
+from trifact_service.store.schema import (
+    ACTIVE,
+    DELETED,
+    control,
+    experiment_cells,
+    experiments,
+    series,
+)
 from trifact_service.store.searches import Round
 
-_BY_ID = select(experiments).where(experiments.c.id == bindparam("id"))
+_VISIBLE = experiments.c.status != DELETED
+_BY_ID = select(experiments).where(experiments.c.id == bindparam("id"), _VISIBLE)
 
 
 @cache
@@ -53,7 +62,7 @@ def newest(
     """
     column, words = experiments.c[by], search.casefold().split()
     wanted = [experiments.c[name] == value for name, value in equal.items() if value]
-    query = select(experiments).where(column < before if before else true(), *wanted)
+    query = select(experiments).where(column < before if before else true(), _VISIBLE, *wanted)
     query = query.order_by(column.desc()).limit(None if words else limit)
     with connection.execute(query) as rows:  # SQLite's own search knows the case of ASCII only
         found = (r for r in rows if all(w in f"{r.spec['name']} {r.id}".casefold() for w in words))
@@ -61,14 +70,16 @@ def newest(
 
 
 def kinds_stored(connection: Connection) -> Sequence[str]:
-    return connection.scalars(select(experiments.c.kind).distinct().order_by("kind")).all()
+    return connection.scalars(
+        select(experiments.c.kind).where(_VISIBLE).distinct().order_by("kind")
+    ).all()
 
 
 def count_by_status(connection: Connection) -> dict[str, tuple[int, int]]:
     """For each status, the number of experiments and the trials that they still lack."""
     lacking = func.sum(experiments.c.trials_total - experiments.c.trials_done)
     rows = connection.execute(
-        select(experiments.c.status, func.count(), lacking).group_by("status")
+        select(experiments.c.status, func.count(), lacking).where(_VISIBLE).group_by("status")
     )
     return {status: (count, int(trials)) for status, count, trials in rows}
 
@@ -165,6 +176,7 @@ def resume(
                 reason = f"is the new total for each cell, so it must be at least {done:,}"
                 raise InputError("trials", f"{reason}, which a cell has already")
             refuse_too_many_trials(row.outline["cells"], trials)
+            refuse_if_no_room(database, row.spec, growth(row, trials))
             update(connection, id, trials=trials, spec=row.spec | {"trials": trials})
             recount_totals(connection, id)
         retry_errors(connection, row)
@@ -183,8 +195,7 @@ def delete(database: Database, id: str) -> None:
     """Trials go too, unless another experiment shares their cell."""
     with database.writing() as connection:
         find(connection, id)
-        links.unlink(connection, id)
-        connection.execute(experiments.delete().where(experiments.c.id == id))
+        update(connection, id, status=DELETED, idempotency_key=None)
     purge(database)
 
 

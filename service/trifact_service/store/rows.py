@@ -143,7 +143,9 @@ def read_seconds(connection: Connection, cell_id: int, start: int, stop: int) ->
     return np.fromiter(connection.scalars(select(timings.c.cpu_seconds).where(*chosen)), float)
 
 
-def delete_trials(connection: Connection, table: str, cell_id: int, start: int, stop: int) -> None:
-    rows = sa.table(table, sa.column("cell_id"), sa.column("trial"))
-    chosen = (rows.c.cell_id == cell_id, rows.c.trial >= start, rows.c.trial < stop)
+def delete_trials(
+    connection: Connection, table: str, cell_ids: Sequence[int], start: int, stop: int = 2**62
+) -> None:
+    rows = sa.table(table, sa.column("cell_id"), sa.column("trial", sa.BigInteger))
+    chosen = (rows.c.cell_id.in_(cell_ids), rows.c.trial >= start, rows.c.trial < stop)
     connection.execute(rows.delete().where(*chosen))

@@ -119,10 +119,13 @@ experiment_cells = Table(
     # Under `solve`: the trials that it asks for, and [search, value, point] for each use of it.
     Column("wanted", BigInteger),
     Column("probes", JSON),
+    # Of the trials past `keep`: the first violating indices, and the first errors' causes.
+    Column("samples", JSON(none_as_null=True)),
 )
 
 
 ACTIVE = ("queued", "running")
+DELETED = "deleted"  # hidden from everyone, while its cells are being removed
 # With the columns that PostgreSQL gives every table.
 _ROW_KEYS = ("cell_id", "trial", "error", "cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
 

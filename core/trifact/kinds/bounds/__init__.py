@@ -13,6 +13,12 @@ from trifact.study.registry import Registry
 
 _NAME, _HERE = "bounds", "trifact.kinds.bounds"
 
+_SINGULAR_VALUES = tuple(f"{n}_{side}" for n in ("rank", "sigma_min", "sigma_max") for side in "ab")
+_SHORTCUTS = (
+    (_SINGULAR_VALUES, Code(f"{_HERE}.shortcuts:singular_values")),
+    (("l_s", "u_s", "coherence_s"), Code(f"{_HERE}.shortcuts:latent_lengths")),
+)
+
 
 def _estimate(setting: Setting) -> Cost:
     n, m, k, s = setting["n"], setting["m"], setting["k"], max(setting["s_a"], setting["s_b"])
@@ -64,6 +70,8 @@ PARTS = (
         remark=HIGH_RATES,
         example="sigma_min_a >= 0.8 * sqrt(n * s_a / k)",
     ),
-    Measure(_NAME, (_NAME,), STATISTICS, Code(f"{_HERE}.gram_trial:measure_trial")),
+    Measure(
+        _NAME, (_NAME,), STATISTICS, Code(f"{_HERE}.gram_trial:measure_trial"), shortcuts=_SHORTCUTS
+    ),
 )
 BOUNDS = Registry(PARTS + LAWS).kind(_NAME)

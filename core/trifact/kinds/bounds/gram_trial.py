@@ -21,7 +21,7 @@ from trifact.model.spectra import gram_spectra
 from trifact.model.trial import Trial
 
 # A Gram matrix squares the condition number. Above this λ_min/λ_max, it keeps eleven digits.
-_WELL_CONDITIONED = 1e-5
+WELL_CONDITIONED = 1e-5
 # Past this condition number, rounding leaves fewer than three of its digits.
 _MEASURABLE = 1e-3 * 2.0**52
 # The eight Gram matrices of a trial. The first three names are for side a; side b follows each.
@@ -48,11 +48,11 @@ def measure(
     `strict` is for matrices of any origin, and takes a slower route wherever digits would be lost.
     A `drawn_latent` has Haar singular vectors, and so loses none however ill-conditioned it is.
     """
-    least_ratio = _WELL_CONDITIONED if strict else 0.0
+    least_ratio = WELL_CONDITIONED if strict else 0.0
     S, sides = instance.latent, (instance.a, instance.b)
     k, size = len(S), instance.a.count * instance.b.count
     grams = np.empty((8, k, k))
-    grams[0], grams[1] = _gram(instance.a), _gram(instance.b)
+    grams[0], grams[1] = gram_of(instance.a), gram_of(instance.b)
     np.matmul(S, S.T, out=grams[_LATENT])
     found = lengths_and_coherence(grams[_LATENT], S.T @ S)
 
@@ -125,7 +125,7 @@ def _is_doubtful(spectrum: list[float], k: int, least_ratio: float) -> bool:
     return rank < k or smallest < least_ratio * largest
 
 
-def _gram(rows: Coefficients) -> Floats:
+def gram_of(rows: Coefficients) -> Floats:
     return reduce(np.add, (block.gram() for block in rows.blocks()))
 
 
@@ -170,7 +170,7 @@ def _record_spectra(
 
 def _condition(matrix: Floats, d: int, gram_rank: float, smallest: float, largest: float) -> float:
     """κ = σ₁/σ_d, or NaN where rounding hides σ_d."""
-    if gram_rank == d and smallest > _WELL_CONDITIONED * largest:
+    if gram_rank == d and smallest > WELL_CONDITIONED * largest:
         return math.sqrt(largest / smallest)
     values = np.linalg.svd(matrix, compute_uv=False)
     first, last = float(values[0]), float(values[d - 1])

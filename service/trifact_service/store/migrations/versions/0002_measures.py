@@ -35,6 +35,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("generation", sa.Integer, nullable=False),
     )
+    op.add_column("experiment_cells", sa.Column("samples", sa.JSON))
     op.drop_index("ix_cells_retrying", "cells")
     _change("cells", "stored errors retrying", "versions", sa.JSON, "{}", sqlite_autoincrement=True)
     # No fingerprint matches the empty one, so each experiment's counts are built once more.
