@@ -1,7 +1,9 @@
 import os
+import sqlite3
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import Engine, event
 
 from tests.support.postgres import Postgres
 
@@ -10,6 +12,15 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith("TRIFACT_")]:
     del os.environ[name]  # a developer's own server and database are not for tests
+
+os.environ.update(RAY_worker_niceness="0")  # at Ray's 15, a busy machine starves the workers
+collect_ignore = ["lab"]  # each file there has a target in the Makefile
+
+
+@event.listens_for(Engine, "connect")
+def bind_no_more_than_old_sqlite(connection, _):
+    if isinstance(connection, sqlite3.Connection):
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
 
 
 @pytest.fixture(scope="session")

@@ -67,6 +67,17 @@ def test_a_database_behind_pgbouncer_in_transaction_mode(postgres):
         serves_many_at_once(postgres.new_database().replace(f":{postgres.port}/", f":{port}/"))
 
 
+def test_lists_longer_than_old_sqlite_can_bind(shared_bench):
+    """conftest.py gives every connection the old limit."""
+    parameters = TINY | {"m": list(range(50, 1100))}
+    many_cells = shared_bench.client.submit({"trials": 1, "parameters": parameters})
+    assert len(many_cells.violation_rates("lemma15.b")) == 1050
+    many_cells.delete()
+    many_trials = shared_bench.run({"trials": 2100, "parameters": TINY, "checks": ["lemma15.b"]})
+    median = many_trials.trials()["u_s"].median()
+    assert len(many_trials.trials(violated=f"u_s < {median}")) == 1050
+
+
 def modes(folder):
     return {path.name: stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()}
 

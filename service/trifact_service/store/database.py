@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
 from trifact_service.common.problems import Unavailable
 
@@ -52,6 +53,7 @@ class Database:
         options: dict[str, Any] = {"pool_size": 8, "max_overflow": 24, "hide_parameters": True}
         if self.is_sqlite:
             self._engine = sa.create_engine(self.url, connect_args={"timeout": 30}, **options)
+            self._engine.dialect.statement_compiler = _ListsWrittenOut
             sa.event.listen(self._engine, "do_connect", lambda *_: _keep_private(self.url))
             sa.event.listen(self._engine, "connect", _configure_sqlite)
             self.now = sa.literal_column("(julianday('now') - 2440587.5) * 86400.0", sa.Double)
@@ -121,6 +123,14 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+class _ListsWrittenOut(SQLiteCompiler):
+    """Before 3.32, SQLite binds at most 999 values. So those of an IN are part of the text."""
+
+    def visit_bindparam(self, bindparam: Any, *arguments: Any, **options: Any) -> Any:
+        options |= {"literal_execute": True} if bindparam.expanding else {}
+        return super().visit_bindparam(bindparam, *arguments, **options)
 
 
 def _keep_private(url: sa.URL) -> None:
