@@ -9,7 +9,7 @@ import ray
 from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from trifact_worker import tasks, watchdog
+from trifact_worker import inquiries, tasks
 
 Task = Hashable
 # Ray reuses a worker only for tasks that ask for the same resources, so memory comes in steps.
@@ -62,14 +62,14 @@ def _pinned(function: Any, node_id: str, cpus: int, memory: int) -> Any:
     return ray.remote(**options)(function)
 
 
-def submit_probe(node: Node) -> Task:
+def submit_probe(node: Node, notes: Sequence[str]) -> Task:
     """Takes no CPU, so that it is answered however busy the node is."""
-    task: Task = _pinned(tasks.engine_version, node.id, 0, 0).remote()
+    task: Task = _pinned(inquiries.probe, node.id, 0, 0).remote(notes)
     return task
 
 
-def submit_autopsy(node: Node, note: str) -> Task:
-    task: Task = _pinned(watchdog.read_note, node.id, 0, 0).remote(note)
+def submit_autopsy(node: Node, note: str, needed: int) -> Task:
+    task: Task = _pinned(inquiries.autopsy, node.id, 0, 0).remote(note, needed)
     return task
 
 

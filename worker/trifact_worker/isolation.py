@@ -6,7 +6,6 @@ metadata addresses where it is running.
 
 import ipaddress
 import os
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ _QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would upload the working folder
     "RAY_gcs_rpc_server_reconnect_timeout_s": "10",  # a process without a head exits and restarts
+    "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor",  # patch releases share their bytecode
     "RAY_ROTATION_MAX_BYTES": str(2**24),
 }
 FOR_TRIALS = {
@@ -39,35 +39,33 @@ def split_address(address: str) -> tuple[str, int]:
     return host, int(port)
 
 
-def route_to(address: str) -> tuple[str, str]:
-    """The head's numeric address, and this machine's on the way there. OSError if it is down."""
-    with socket.socket() as connection:
-        connection.settimeout(2)
-        connection.connect(split_address(address))
-        return "{}:{}".format(*connection.getpeername()), connection.getsockname()[0]
-
-
 @contextmanager
 def isolated(folder: Path, own_ip: str, token: str | None) -> Iterator[None]:
     """Start Ray inside this block. `folder` is private to this process and its children."""
-    if "ray" in sys.modules:
+    if "ray" in sys.modules and os.environ.get("TMPDIR") != str(folder):
         raise RuntimeError("Ray was imported before its settings were made")
     os.environ.update(_QUIET | FOR_TRIALS)
     os.environ.pop("RAY_ADDRESS", None)
-    loopback = ipaddress.ip_address(own_ip).is_loopback
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0" if loopback else "1"
     if token:
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=token)
     # With this file in HOME, Ray takes the cluster for a managed one and skips the metadata.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    home = Path.home()
-    os.environ.setdefault("XDG_CACHE_HOME", str(home / ".cache"))  # Numba's cache must outlive it
+    home = os.path.expanduser("~")
+    os.environ.setdefault("XDG_CACHE_HOME", f"{home}/.cache")  # Numba's cache must outlive it
     os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)  # what workers leave is swept with it
     try:
-        from ray._private import services
-
-        # Ray would find its own address by routing to a public one.
-        services.node_ip_address_from_perspective = lambda address=None: own_ip
+        go_by(own_ip)
         yield
     finally:
-        os.environ["HOME"] = str(home)
+        os.environ["HOME"] = home
+
+
+def go_by(own_ip: str) -> None:
+    """Inside `isolated`, give Ray this machine's address. With loopback, it listens only there."""
+    is_reachable = not ipaddress.ip_address(own_ip).is_loopback
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = str(int(is_reachable))
+    from ray._private import ray_constants, services
+
+    ray_constants.ENABLE_RAY_CLUSTER = is_reachable
+    # Ray would find its own address by routing to a public one.
+    services.node_ip_address_from_perspective = lambda address=None: own_ip

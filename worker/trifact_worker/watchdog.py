@@ -28,6 +28,10 @@ def _path(note: str) -> Path:
     return Path(tempfile.gettempdir(), f"trifact-{note}")
 
 
+def has_begun(note: str) -> bool:
+    return _path(note).exists()
+
+
 def overtime(limit: float) -> str:
     return f"the trial was still running after {limit:g} s; `time_limit` in the spec allows longer"
 

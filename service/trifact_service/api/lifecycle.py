@@ -22,7 +22,7 @@ from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
 from trifact_service.store.designs import declarations, planned_design
 from trifact_service.store.forecast import forecast, refuse_if_no_room
-from trifact_service.store.lease import scheduler_report
+from trifact_service.store.lease import scheduler_report, why_no_scheduler
 from trifact_service.store.schema import ACTIVE
 
 router = APIRouter(prefix="/v1/experiments", tags=["experiments"])
@@ -40,10 +40,9 @@ _SPEC_BODY = {
 
 
 def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experiment]:
-    report = None
+    report: dict[str, Any] = {}
     if any(row.status in ACTIVE for row in rows):
-        report = scheduler_report(database)
-    report = report or {"waiting": "no scheduler is running"}
+        report = scheduler_report(database) or {"waiting": why_no_scheduler(database)}
     described = []
     for row in rows:
         active = row.status in ACTIVE

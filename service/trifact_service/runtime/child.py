@@ -6,9 +6,11 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from trifact_service.common.problems import Unavailable
 from trifact_service.common.process import configure_process
 from trifact_service.runtime.supervisor import sweep
 from trifact_worker.node import LocalNode, NodeOptions
@@ -31,7 +33,12 @@ def _host_node(options: NodeOptions, stop: threading.Event) -> None:
             if stop.wait(1):
                 return
     log.info(
-        "%s at %s", "The head is ready" if options.is_head else "Joined the head", options.address
+        "%s at %s; this machine is %s, and gives trials %d CPUs and %d MiB",
+        "The head is ready" if options.is_head else "Joined the head",
+        options.address,
+        node.ip,
+        node.grant.cpus,
+        node.grant.memory // 2**20,
     )
     while not stop.wait(0.5):
         node.raise_if_dead()
@@ -44,7 +51,16 @@ def _schedule(orders: dict[str, Any], options: NodeOptions, stop: threading.Even
     from trifact_service.store.lease import Lease
 
     lease = Lease(Database(orders["database"]), orders["holder"])
-    Scheduler(lease, options, Installed(Path(orders["plugins"])), orders["since"], stop).run()
+    try:
+        Scheduler(lease, options, Installed(Path(orders["plugins"])), orders["since"], stop).run()
+    except Exception as error:
+        with suppress(Unavailable):
+            lease.release(_cause(error))
+        raise
+
+
+def _cause(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def main() -> None:
@@ -71,8 +87,8 @@ def main() -> None:
         else:
             _host_node(options, stop)
     except BaseException as error:
-        cause = str(error).strip().partition("\n")[0]
-        log.error("%s: %s", type(error).__name__, cause, exc_info=log.isEnabledFor(logging.DEBUG))
+        is_detailed = log.isEnabledFor(logging.DEBUG)
+        log.error("%s: %s", type(error).__name__, _cause(error), exc_info=is_detailed)
         leave(1)
     leave(0)
 

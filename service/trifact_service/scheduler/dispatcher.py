@@ -17,6 +17,7 @@ from trifact_service.scheduler.roster import Roster
 from trifact_service.scheduler.work import Batch, Piece
 from trifact_worker import cluster
 from trifact_worker.cluster import Failure, Node, Task
+from trifact_worker.inquiries import Answer
 from trifact_worker.tasks import LONGEST_BATCH_SECONDS, Block, Unloadable, engine_version
 from trifact_worker.watchdog import Death, overtime
 
@@ -130,7 +131,14 @@ class Dispatcher:
 
     def _probe(self, node: Node) -> None:
         if all(probed.id != node.id for probed, _ in self._probes.values()):
-            self._probes[cluster.submit_probe(node)] = node, time.monotonic()
+            notes = [flight.note for flight in self._stuck_on(node)]
+            self._probes[cluster.submit_probe(node, notes)] = node, time.monotonic()
+
+    def _stuck_on(self, node: Node) -> list[_Flight]:
+        """The node's batches, if every one of them is long overdue."""
+        flights = [flight for flight in self._flights.values() if flight.node.id == node.id]
+        since = max((flight.late_at for flight in flights), default=math.inf)
+        return flights if time.monotonic() > since + _ANSWER_SECONDS else []
 
     def _review(self) -> None:
         """A frozen node reports nothing. So where a batch is late, its node is probed."""
@@ -164,12 +172,13 @@ class Dispatcher:
             return
         if failure.worker_died and not flight.cause:
             # A dying node kills its workers too. A trial is to blame only if the node answers.
-            task = cluster.submit_autopsy(flight.node, flight.note)
+            needed = flight.batch.memory_bytes if failure.is_out_of_memory else 0
+            task = cluster.submit_autopsy(flight.node, flight.note, needed)
             self._flights[task] = replace(flight, cause=failure.cause)
             return
         self._repeat(flight, failure.cause)
         self._roster.admitted.discard(flight.node.id)  # until it answers a probe again
-        if failure.raised:
+        if failure.raised or failure.is_out_of_memory:
             self._roster.refuse(flight.node, failure.cause)
 
     def _blame(self, flight: _Flight, death: Death | None) -> None:
@@ -193,14 +202,22 @@ class Dispatcher:
                     self._backlog.accept(work, TrialBlock.failure(work.measure, index, cause))
         self._repeat(flight, flight.cause, pieces)
 
-    def _probed(self, node: Node, result: object) -> None:
-        if result == engine_version():
+    def _probed(self, node: Node, result: Failure | Answer) -> None:
+        if isinstance(result, Failure):
+            if result.raised or result.is_out_of_memory:
+                self._roster.refuse(node, result.cause)
+            return
+        version, is_held_up, _ = result
+        if version != engine_version():
+            self._roster.refuse(node, f"it has engine version {version}, not {engine_version()}")
+        elif is_held_up and (stuck := self._stuck_on(node)):
+            why = "no batch begins, so other Ray jobs hold its CPUs or memory, or it is overloaded"
+            self._roster.refuse(node, why, _GRACE_SECONDS)
+            for flight in stuck:
+                self._repeat(flight, "it has not begun")
+        else:
             self._answered[node.id] = time.monotonic()
             self._roster.admit(node)
-        elif not isinstance(result, Failure):
-            self._roster.refuse(node, f"it has engine version {result}, not {engine_version()}")
-        elif result.raised or result.is_out_of_memory:
-            self._roster.refuse(node, result.cause)
 
 
 def _patience(batch: Batch) -> float:

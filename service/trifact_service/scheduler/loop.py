@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from trifact.plugins.installed import Installed
 from trifact_service.common.problems import Unavailable
+from trifact_service.scheduler.appetite import appetite
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.recorder import Recorder
 from trifact_service.store.lease import Lease, LeaseLost
+from trifact_worker.autoscaling import Request
 from trifact_worker.node import LocalNode, NodeOptions
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ _READ_SECONDS = 0.1
 _COMMIT_SECONDS = 0.5
 _RETRY_SECONDS = 1
 _HEARTBEAT_SECONDS = 1
+_AUTOSCALER_SECONDS = 2
 _LOG_SECONDS = 10
 
 
@@ -49,6 +52,7 @@ class Scheduler:
         self._obstacles: dict[str, str] = {}
         self._due: dict[str, float] = {}
         self._lease_lost = False
+        self._request = Request() if node.address else None
         self._logged = (time.monotonic(), 0)
 
     def run(self) -> None:
@@ -68,6 +72,8 @@ class Scheduler:
             self._recorder.commit()
             heartbeat.join()
             self._lease.release()
+        if self._request and self._dispatcher:
+            self._request.ask(0, 0)
 
     def _step(self) -> None:
         if self._lease_lost:
@@ -80,6 +86,8 @@ class Scheduler:
             self._try("ray", self._start_ray)
         if self._node and self._dispatcher:
             self._node.raise_if_dead()
+            if self._request and self._is_due("autoscaler", _AUTOSCALER_SECONDS):
+                self._request.ask(*appetite(backlog))
             self._dispatcher.dispatch()
             self._dispatcher.collect(0.01 if recorder.behind else _TICK_SECONDS)
             self._dispatcher.dispatch()

@@ -10,6 +10,11 @@ from trifact_worker.cluster import Node, usable_memory
 log = logging.getLogger(__name__)
 
 _REPROBE_SECONDS = 30
+_STARTING_SECONDS = 20
+_SILENT = (
+    "node {} does not answer: it is frozen, is short of memory, "
+    "or it and the scheduler's machine cannot reach each other on every port"
+)
 
 
 def _code_of(work: Work) -> tuple[str, ...]:
@@ -25,6 +30,8 @@ class Roster:
         # The reason, and when to try again: for a node, and for a node with some plug-ins.
         self._refused: dict[str, tuple[str, float]] = {}
         self._lacking: dict[tuple[str, tuple[str, ...]], tuple[str, float]] = {}
+        self._unheard: dict[str, float] = {}  # since when each other node has had to answer
+        self._silent: set[str] = set()
 
     @property
     def usable(self) -> list[Node]:
@@ -39,21 +46,28 @@ class Roster:
             self._refused.pop(id, None)
         now = time.monotonic()
         waiting = self.nodes.keys() - self.admitted
+        self._unheard = {id: self._unheard.get(id, now) for id in waiting - self._refused.keys()}
+        silent = {id for id, since in self._unheard.items() if now > since + _STARTING_SECONDS}
+        for id in silent - self._silent:
+            log.error("The %s", _SILENT.format(self.nodes[id].name))
+        self._silent = silent
         return [self.nodes[id] for id in waiting if self._refused.get(id, ("", now))[1] <= now]
 
     def admit(self, node: Node) -> None:
         self._refused.pop(node.id, None)
+        self._unheard.pop(node.id, None)
+        self._silent.discard(node.id)
         if node.id in self.nodes and node.id not in self.admitted:
             self.admitted.add(node.id)
             log.info("Node %s joined with %d CPUs", node.name, node.cpus)
 
-    def refuse(self, node: Node, why: str) -> None:
+    def refuse(self, node: Node, why: str, seconds: float = _REPROBE_SECONDS) -> None:
         reason = f"node {node.name} is refused: {why}"
         if self._refused.get(node.id, ("",))[0] != reason:
             log.error("The %s", reason)
         self.admitted.discard(node.id)
         if node.id in self.nodes:
-            self._refused[node.id] = (reason, time.monotonic() + _REPROBE_SECONDS)
+            self._refused[node.id] = (reason, time.monotonic() + seconds)
 
     def cannot_load(self, node: Node, work: Work, cause: str) -> None:
         """The node goes on with all other work."""
@@ -77,11 +91,12 @@ class Roster:
             for (id, _), (reason, until) in self._lacking.items()
             if id in self.nodes and now < until
         )
-        return [*(reason for reason, _ in self._refused.values()), *lacking]
+        silent = (_SILENT.format(self.nodes[id].name) for id in self._silent - self._refused.keys())
+        return [*(reason for reason, _ in self._refused.values()), *silent, *lacking]
 
     def why_idle(self) -> str | None:
         if self.admitted:
             return None
-        if len(self._refused) < len(self.nodes):
-            return f"{len(self.nodes) - len(self._refused)} Ray nodes are starting"
+        if starting := self.nodes.keys() - self._refused.keys() - self._silent:
+            return f"{len(starting)} Ray nodes are starting"
         return "; ".join(["no usable Ray node is alive", *self.refusals()])

@@ -30,10 +30,12 @@ class Lease:
         with self.database.writing() as connection:
             return connection.execute(control.update().where(allowed).values(values)).rowcount == 1
 
-    def release(self) -> None:
+    def release(self, failure: str | None = None) -> None:
+        """`failure` is why the holder could not go on."""
+        values = {"holder": None, "expires_at": 0, "report": {"failure": failure}}
         with self.database.writing() as connection:
             own = control.update().where(control.c.holder == self.holder)
-            connection.execute(own.values(holder=None, expires_at=0))
+            connection.execute(own.values(values))
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -42,6 +44,12 @@ class Lease:
             if connection.scalar(select(control.c.holder)) != self.holder:
                 raise LeaseLost("another scheduler has taken over this database")
             yield connection
+
+
+def why_no_scheduler(database: Database) -> str:
+    with database.reading() as connection:
+        failure = (connection.scalar(select(control.c.report)) or {}).get("failure")
+    return "no scheduler is running" + (f"; the last one failed: {failure}" if failure else "")
 
 
 def scheduler_report(database: Database) -> dict[str, Any] | None:
