@@ -6,6 +6,11 @@ x-trifact: &trifact
   init: true
   restart: unless-stopped
   shm_size: 256m # Ray's object store
+  volumes:
+    - ./plugins:/home/trifact/plugins:ro
+
+x-plugins: &plugins
+  TRIFACT_PLUGINS: ${TRIFACT_PLUGINS:-} # such as plugins/mine.py
 
 x-database: &database
   TRIFACT_DATABASE_URL: postgresql://trifact@postgres/trifact
@@ -59,7 +64,7 @@ services:
     <<: *trifact
     command: [scheduler]
     environment:
-      <<: [*database, *ray]
+      <<: [*database, *plugins, *ray]
     depends_on:
       head: {condition: service_healthy}
       postgres: {condition: service_healthy}
@@ -69,7 +74,7 @@ services:
     <<: *trifact
     command: [serve, --no-scheduler, --host, 0.0.0.0]
     environment:
-      <<: *database
+      <<: [*database, *plugins]
       TRIFACT_TOKEN: ${TRIFACT_TOKEN:?set TRIFACT_TOKEN in .env}
     ports:
       - ${TRIFACT_PUBLISH:-127.0.0.1:8000}:8000

@@ -3,9 +3,11 @@
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.processes import Running
 
@@ -66,3 +68,20 @@ def test_run_and_serve_work_from_the_installed_copy(installed, tmp_path):
             "/docs",
         ):
             assert client.transport.request("GET", path).text
+
+
+def test_windows_is_asked_for_nothing_that_it_lacks_and_needs_none_of_it(installed):
+    windows = {"sys_platform": "win32", "platform_system": "Windows", "os_name": "nt", "extra": ""}
+    (ours,) = distributions(path=[str(installed / "wheel")])
+    wanted = [Requirement(line) for line in ours.requires]
+    names = {each.name for each in wanted if not each.marker or each.marker.evaluate(windows)}
+    assert {"numba", "httpx2"} <= names
+    assert not names & {"uvloop", "ray"}
+    code = """
+import sys
+sys.modules |= dict.fromkeys(["uvloop", "ray", "fcntl", "termios", "grp"])
+from trifact import SparseTriFactorization
+from trifact_service import Client
+import trifact_service.cli.main
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
