@@ -6,7 +6,12 @@ from pathlib import Path
 
 from trifact.kinds.built_in import BUILT_IN
 from trifact.kinds.shared import HIGH_RATES
-from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
+from trifact_service.results.descriptions import (
+    describe_checks,
+    describe_names,
+    describe_statements,
+    is_representative,
+)
 
 DOCS = Path(__file__).parent
 
@@ -21,6 +26,22 @@ An id is `statement[.part].side[.corrected]`. Side `a` is shown; side `b` swaps 
 and n with m. The side is the subscript of the matrix in the paper, and Y_U is `a`. A `both` check
 also has the parts `lower` and `upper`, but the paper's probabilities speak of `both`.
 [Departures from the paper](departures.md) explains the corrected twins.
+
+The appendix's checks, from Theorem 28 on, run only when a spec names them, and each measures only
+what it reads. There side `a` is the problem Y_U = X_A D_B. Those of the kind `recovery` judge the
+estimate with which the solver ends. To test one step of the proof from a known distance:
+
+```yaml
+kind: recovery
+trials: 20
+parameters: {{s: 2, method: theorem19, iterations: 1, init_error: 0.001}}
+checks: [lemma34, lemma43.a, lemma43.a.corrected]
+```
+
+## Every numbered statement
+
+| statement | subject | its checks, or why it has none | kind |
+|---|---|---|---|
 """
 
 
@@ -34,6 +55,11 @@ def _cell(latex: str) -> str:
 
 def bounds_page() -> str:
     page = _INTRODUCTION
+    for entry in describe_statements(BUILT_IN):
+        ids = [check["id"] for check in entry["checks"]]
+        links = ", ".join(f"[`{id}`](#{id.replace('.', '')})" for id in ids)
+        kinds = ", ".join(dict.fromkeys(check["kind"] for check in entry["checks"]))
+        page += f"| {entry['name']} | {entry['subject']} | {links or entry['reason']} | {kinds} |\n"
     for kind, entries in groupby(
         filter(is_representative, describe_checks(BUILT_IN)), lambda entry: entry["kind"]
     ):
@@ -54,13 +80,16 @@ def bounds_page() -> str:
                 )
     names = [entry for entry in describe_names(BUILT_IN) if not entry["name"].endswith("_b")]
     page += (
-        "\n## Statistics\n\nEach trial stores those of its kind. "
+        "\n## Statistics\n\nEach trial stores those of its kind. Those marked † are stored only "
+        "if a check reads them,\nor the spec lists them under `statistics`. "
         "A name in `_a` has a twin in `_b`.\n"
     )
     page += "\n| name | symbol | meaning | kinds |\n|---|---|---|---|\n"
     for entry in (entry for entry in names if entry["role"] == "statistic"):
+        kind = BUILT_IN.kinds[entry["kinds"][0]]
+        mark = "" if kind.statistics[entry["name"]].measure == kind.name else " †"
         page += (
-            f"| `{entry['name']}` | {_cell(entry['symbol'])} | {entry['meaning']} "
+            f"| `{entry['name']}`{mark} | {_cell(entry['symbol'])} | {entry['meaning']} "
             f"| {', '.join(entry['kinds'])} |\n"
         )
     page += "\n## Constants\n\n| name | definition | meaning |\n|---|---|---|\n"

@@ -56,7 +56,8 @@ def test_every_formula_equals_a_second_transcription(seed):
     scope = KINDS["bounds"].vocabulary.scope(values)
     for name, value in constants.items():
         assert scope[name] == pytest.approx(value, rel=1e-12, abs=0), name
-    assert bounds.keys() == {id for id in CHECKS if not id.startswith("recovery.")}
+    in_main_text = (id for id, check in CHECKS.items() if check.is_default)
+    assert bounds.keys() == {id for id in in_main_text if not id.startswith("recovery.")}
     for id, claims in bounds.items():
         for claim, (observed, relation, bound) in zip(CHECKS[id].claims, claims, strict=True):
             found = claim.outcome(scope)

@@ -9,6 +9,7 @@ from trifact.kinds.built_in import BUILT_IN
 from trifact.kinds.paper_specs import PRESETS, SPECS
 from trifact.study.plan import plan_experiment
 from trifact_service.report.contents import SECTIONS, WRONG_BOUNDS
+from trifact_service.report.slack import PROOFS
 from trifact_service.report.survival import MODELS_SPEC
 
 
@@ -19,14 +20,17 @@ def test_the_report_covers_every_figure_and_every_wrong_statement():
     )
     assert {key for section in SECTIONS for key in section.specs} | {
         item.spec for item in WRONG_BOUNDS
-    } | {MODELS_SPEC} == SPECS.keys()
+    } | {MODELS_SPEC} | {stage.spec for proof in PROOFS for stage in proof.stages} == SPECS.keys()
     wrong = {
         id.partition(".")[0]
         for checks in (kind.checks for kind in BUILT_IN.kinds.values())
         for id in checks
         if id.endswith(".corrected")
     }
-    assert wrong - {"corollary12"} == {item.check.partition(".")[0] for item in WRONG_BOUNDS}
+    # Corollary 12 is Lemma 11 scaled, and Lemma 37 fails only at sizes that cannot be run.
+    assert wrong - {"corollary12", "lemma37"} == {
+        item.check.partition(".")[0] for item in WRONG_BOUNDS
+    }
 
 
 def test_one_figure_alone_and_a_second_run_that_reuses_the_first(tmp_path):

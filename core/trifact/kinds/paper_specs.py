@@ -28,6 +28,7 @@ def _recovery(name: str, **parameters: Any) -> Spec:
 _SPARSITIES = {"from": 3, "to": 45, "step": 2}
 _RANKS = [None, 40, 30, 20, 10]
 _SECTION_7_2 = {"n": 3000, "m": 4000, "amp_max": 1.1, "perturbation": 0.001, "delta": 0.01}
+_NEAR_ITS_CONDITIONS = _SECTION_7_2 | {"n": 20_000, "m": 20_000, "s": 2, "delta": 0.15}
 
 SPECS: dict[str, Spec] = {
     "6.1": _spec("§6.1: singular values of A", "bounds", PAPER_TRIALS, "lemma9", n=5000, k=10),
@@ -108,7 +109,7 @@ SPECS: dict[str, Spec] = {
         "Theorem 20 with B scaled by 1e-6",
         "spectral",
         15,
-        "theorem20.error",
+        "theorem20.error lemma48",
         s=2,
         amp_min_b=1e-6,
         amp_max_b=1.1e-6,
@@ -121,6 +122,49 @@ SPECS: dict[str, Spec] = {
         "theorem19.feasible",
         method="theorem19",
         iterations=1,
+    ),
+    "large slack": _spec(
+        "Lemma 32 at a large δ", "bounds", 200, "lemma32.both", n=5, m=5, s=1, count_slack=18.5
+    ),
+    "far atoms": _spec(
+        "Lemma 43 far from the truth", "recovery", 10, "lemma43", method="paper", iterations=1, k=20
+    ),
+    "two directions": _spec(
+        "Lemma 38 at rank 2",
+        "spectral",
+        20,
+        "lemma38",
+        **{"n": 250, "m": 50, "k": 10, "s": 1, "amp_max": 1, "rank": 2, "delta_n": 0.5},
+    ),
+    "proof 19 model": _spec(
+        "Theorem 19's proof: the model",
+        "bounds",
+        20,
+        "lemma9 entries lemma13 lemma14 lemma15 lemma16 lemma31 lemma32 lemma45",
+        **_NEAR_ITS_CONDITIONS,
+    ),
+    "proof 19": _spec(
+        "Theorem 19's proof: one iteration",
+        "recovery",
+        3,
+        "theorem33 lemma34 lemma42 lemma43 lemma44 lemma46 theorem19.coefficients",
+        **_NEAR_ITS_CONDITIONS | {"method": "theorem19", "iterations": 1},
+    ),
+    "proof 20 model": _spec(
+        "Theorem 20's proof: the model",
+        "bounds",
+        20,
+        "lemma9 entries lemma15 lemma18",
+        s=2,
+        **_SECTION_7_2,
+    ),
+    "proof 20": _spec(
+        "Theorem 20's proof: the graph",
+        "spectral",
+        5,
+        "assumption36 lemma37 lemma38 lemma47 lemma48 theorem20.error",
+        s=2,
+        **_SECTION_7_2,
     ),
     "dense": _spec(
         "Eq. 54 with dense rows",

@@ -69,6 +69,7 @@ _SIDED = both_sides(
         "Root mean square of the nonzeros of A. Each law has its own; this is uniform's",
         "sqrt((amp_min_a**2 + amp_min_a * amp_max_a + amp_max_a**2) / 3)",
     ),
+    Constant("mean_a", r"\mu_A", "Mean of the nonzeros of A, unless its signs are positive", "0"),
     Constant(
         "moment4_a",
         r"\mu_4^{(A)}",

@@ -34,16 +34,23 @@ def student_t(setting: Mapping[str, Any], side: str) -> Magnitudes:
 
 
 def law_constants(
-    second: float, fourth: float, low: float = 0.0, high: float = math.inf
+    second: float, fourth: float, low: float = 0.0, high: float = math.inf, first: float = math.nan
 ) -> dict[str, float]:
-    """From two moments and the amplitudes. What a law lacks is NaN, and so is a bound on it."""
+    """From moments of the magnitudes, and their range. What a law lacks is NaN, as are bounds."""
     found = {"sigma": math.sqrt(second), "moment4": fourth, "amp_min": low, "amp_max": high}
+    found["mean"] = first
     return {name: value if 0 < value < math.inf else math.nan for name, value in found.items()}
 
 
 def _student_constants(setting: Mapping[str, Any], side: str) -> dict[str, float]:
     degrees = setting[f"degrees_{side}"]
-    return law_constants(1, 3 * (degrees - 2) / (degrees - 4) if degrees > 4 else math.inf)
+    ratio = math.exp(math.lgamma((degrees - 1) / 2) - math.lgamma(degrees / 2))
+    fourth = 3 * (degrees - 2) / (degrees - 4) if degrees > 4 else math.inf
+    return law_constants(1, fourth, first=ratio * math.sqrt((degrees - 2) / math.pi))
+
+
+def _gaussian_constants(setting: Mapping[str, Any], side: str) -> dict[str, float]:
+    return law_constants(1, 3, first=math.sqrt(2 / math.pi))
 
 
 def _law(name: str, meaning: str, **more: Any) -> Option:
@@ -52,7 +59,7 @@ def _law(name: str, meaning: str, **more: Any) -> Option:
 
 LAWS = (
     _law("uniform", "Magnitudes uniform from amp_min to amp_max, as in the paper"),
-    _law("gaussian", "Standard Gaussian values", constants=lambda *_: law_constants(1, 3)),
+    _law("gaussian", "Standard Gaussian values", constants=_gaussian_constants),
     _law("student_t", "Student's t, scaled to unit variance", constants=_student_constants),
 )
 
@@ -63,6 +70,10 @@ def model_numbers(setting: Mapping[str, Any], options: Mapping[str, Option]) -> 
     for side in "ab":
         law = options[f"values_{side}"]
         own = law.constants(setting, side) if law.constants else {}
+        if setting[f"signs_{side}"] != "positive":
+            own.pop("mean", None)
+        elif not own:
+            own["mean"] = (setting[f"amp_min_{side}"] + setting[f"amp_max_{side}"]) / 2
         if varies := setting[f"support_{side}"] == "bernoulli":
             own["s_max"] = float(setting["k"])  # the only count that no row can pass
         if (varies or setting["atom_skew"]) and setting.get(f"s_{side}") != setting["k"]:

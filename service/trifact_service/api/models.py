@@ -258,6 +258,7 @@ class CatalogueEntry(BaseModel):
     failure_probability: str | None
     corrects: str | None
     note: str | None
+    is_default: bool = Field(description="If false, it runs only when a spec names it")
 
 
 class KindEntry(BaseModel):

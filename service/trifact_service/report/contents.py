@@ -290,4 +290,24 @@ WRONG_BOUNDS = [
         "theorem19.coefficients.a",
         "The same factor is lost in the bound on the coefficients.",
     ),
+    WrongBound(
+        "large slack",
+        "lemma32.both.a",
+        "The exponent δ²/4 holds only up to δ = 4.1. Only the probability is repaired, so both "
+        "rows fail alike.",
+        is_in_probability=True,
+    ),
+    WrongBound(
+        "two directions",
+        "lemma38.a",
+        "It sets no condition on ρ. Without Assumption 36, the repair makes no claim.",
+    ),
+    WrongBound("far atoms", "lemma43.a", "A minimum stands where a maximum is needed."),
+    WrongBound(
+        "proof 19 model",
+        "lemma45.support.a",
+        "The rows that use one atom are taken for a fixed set, though that atom's column is full "
+        "in them. The repair leaves that column out.",
+    ),
+    WrongBound("scaled", "lemma48.b", "It has Theorem 20's constant, which shrinks with B."),
 ]

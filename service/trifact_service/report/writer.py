@@ -25,6 +25,7 @@ from trifact_service.report.contents import (
     Section,
     WrongBound,
 )
+from trifact_service.report.slack import PROOFS, slack_text, slacks
 from trifact_service.report.survival import MODELS_SPEC, survival_table
 from trifact_service.web.templating import render
 
@@ -64,6 +65,12 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
         },
         wrong_bounds=[(item, _twin_rows(experiments[item.spec], item)) for item in wrong_bounds],
         survival=None if figures else survival_table(experiments[MODELS_SPEC]),
+        proofs=[
+            (proof, [(stage, list(slacks(experiments, stage))) for stage in proof.stages])
+            for proof in ([] if figures else PROOFS)
+        ],
+        slack_text=slack_text,
+        by_key=experiments,
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
         interval_text=interval_text,

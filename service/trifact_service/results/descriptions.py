@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from trifact.checks.latex import claim_latex, formula_latex, symbol
+from trifact.kinds.statements import STATEMENTS
 from trifact.study.kind import Kind
 from trifact.study.registry import Registry
 
@@ -27,9 +28,25 @@ def describe_checks(registry: Registry) -> list[dict[str, Any]]:
             if check.id.endswith(".corrected")
             else None,
             "note": check.note or None,
+            "is_default": check.is_default,
         }
         for kind in registry.kinds.values()
         for check in kind.checks.values()
+    ]
+
+
+def describe_statements(registry: Registry) -> list[dict[str, Any]]:
+    """Each numbered statement of the paper, with its checks or the reason that it has none."""
+    checks = list(filter(is_representative, describe_checks(registry)))
+    return [
+        {
+            "name": f"{statement.form} {statement.number}",
+            "subject": statement.subject,
+            "prefix": statement.prefix,
+            "checks": [c for c in checks if c["id"].partition(".")[0] == statement.prefix],
+            "reason": statement.reason or None,
+        }
+        for statement in STATEMENTS
     ]
 
 

@@ -14,7 +14,12 @@ from trifact_service.api.access import COOKIE, session_cookie
 from trifact_service.api.queries import CurrentArchive
 from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import NotFound
-from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
+from trifact_service.results.descriptions import (
+    describe_checks,
+    describe_names,
+    describe_statements,
+    is_representative,
+)
 from trifact_service.web.presets import presets
 from trifact_service.web.templating import render
 
@@ -74,6 +79,7 @@ def _catalogue(registry: Registry) -> str:
     return render(
         "catalogue.html",
         statements=statements,
+        numbered=describe_statements(registry),
         names=describe_names(registry),
         kinds=registry.kinds,
     )

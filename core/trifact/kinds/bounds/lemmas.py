@@ -15,7 +15,7 @@ _FULL_RANK = "rank_b >= k"
 _LOWER_9 = "sigma_min_a >= sigma_a * sqrt((1 - delta) * n * s_a / k)"
 _UPPER_9 = "sigma_max_a <= sigma_a * sqrt((1 + delta) * n * s_a / k)"
 _A_STRAYS = "k * exp(-C * delta**2 * sigma_a**2 * n / (k * amp_max_a**2))"
-_B_STRAYS = mirror(_A_STRAYS)
+B_STRAYS = mirror(_A_STRAYS)
 
 
 def _from_lemma_9(sides: str, assumptions: int, **changes: str) -> dict[str, Any]:
@@ -95,7 +95,7 @@ _LEMMA_13 = two_sided(
 def _lemma_14(factor: str, fourth_moment: str, **fields: Any) -> list[Check]:
     """Its probability adds `factor` times Bernstein's bound on one tail of one column (Eq. 159)."""
     failure = (
-        f"{_B_STRAYS} + {factor} * exp(-0.5 * n * k**3 * column_slack**2"
+        f"{B_STRAYS} + {factor} * exp(-0.5 * n * k**3 * column_slack**2"
         f" / (s_a * {fourth_moment} * u_s**4 * sigma_b**4 * (1 + delta)**2 * s_b**2"
         " + (amp_max_a**2 * k + s_a * sigma_a**2) * u_s**2 * sigma_b**2 * (1 + delta)"
         " * s_b * k * column_slack / 3))"

@@ -18,17 +18,22 @@ _PLACE_IN_WINDOW = 0.95  # §7.2 takes ρ close to the window's upper end
 _PAIRS_IN_DETAILS = 20_000
 
 
+def choose_threshold(problem: SideProblem) -> tuple[float, bool]:
+    """ρ, and whether it comes from the window of Eqs. 64-65."""
+    low, high = problem.constant("rho_lower"), problem.constant("rho_upper")
+    if low <= high:
+        return low + _PLACE_IN_WINDOW * (high - low), True
+    Y, p = problem.truth.observations, problem.parameters
+    return threshold_from_data(Y, p["k"], p[f"s_{problem.side}"]), False  # the mean sets overlaps
+
+
 def run_algorithm_3(problem: SideProblem, found: dict[str, float]) -> tuple[Floats, Bits]:
     """The atoms and the graph. Records the threshold, and how many atoms there were."""
     Y, p = problem.truth.observations, problem.parameters
-    low, high = problem.constant("rho_lower"), problem.constant("rho_upper")
-    if low <= high:
-        rho = low + _PLACE_IN_WINDOW * (high - low)
-    else:
-        rho = threshold_from_data(Y, p["k"], p[f"s_{problem.side}"])  # the mean sets overlaps
+    rho, from_window = choose_threshold(problem)
     graph = correlation_graph(Y, rho)
     atoms = spectral_atoms(Y, graph, p["xi"], p["rho_p"])
-    found[f"rho_{problem.side}"], found[f"rho_from_window_{problem.side}"] = rho, low <= high
+    found[f"rho_{problem.side}"], found[f"rho_from_window_{problem.side}"] = rho, from_window
     found[f"atoms_found_{problem.other}"] = len(atoms)
     return atoms, graph
 
