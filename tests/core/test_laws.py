@@ -154,6 +154,7 @@ def test_auto_recovers_from_part_of_r_and_from_rows_of_any_count():
         ({"parameters": {"values": "gausian"}}, "gaussian"),
         ({"parameters": {"values": "student_t", "degrees": 2}}, "strictly between 2"),
         ({"parameters": {"condition": 1e13}}, "to 1e\\+12"),
+        ({"parameters": {"condition": 1e12, "k": 5000}}, "hides the rank"),
     ],
 )
 def test_an_impossible_model_is_refused(spec, message):

@@ -75,6 +75,9 @@ def settle(values: Setting, given: Mapping[str, Any]) -> None:
             values[f"amp_min_{side}"] = values[f"amp_max_{side}"] = None
         elif low > high:
             raise Impossible(f"amp_min_{side}", f"{low} exceeds amp_max = {high}")
+    if (values["condition"] or 1) * values["k"] > 2.0**50:
+        reason = f"past {2.0**50 / values['k']:.2g}, rounding hides the rank of S at this k"
+        raise Impossible("condition", reason)
     if values["rank"] or values["condition"]:
         values["perturbation"] = None
 
