@@ -39,7 +39,7 @@ def test_the_report_gives_the_slack_of_every_step(shared_bench):
     assert rows["lemma31.a"].factor == pytest.approx(wanted)
     context = {"slack_text": slack_text, "setting_text": lambda *_: "", "by_key": experiments}
     page = render("report_slack.html", proofs=proofs, **context)
-    assert re.search(rf"(?s)norm of the support<.*?<strong>{wanted:.2f}<", page)
+    assert re.search(rf"(?s)norm of the support<.*?<strong>{wanted:#.3g}<", page)
 
 
 def test_the_catalogue_page_lists_every_statement_and_links_to_its_checks(shared_bench):

@@ -119,7 +119,8 @@ PROOFS = [
     Proof(
         20,
         "Algorithm 3 on Y_U at the setting of §7.2. Condition (63) needs a Δ so small that "
-        "Lemma 9 fails at this size, and with it the steps that bound the entries of X_A.",
+        "Lemma 9 fails at this size, and with it the steps that rest on it. Lemma 37 needs "
+        "k ≥ 1536 s³, so it promises nothing here.",
         [
             Stage(
                 "The model",
@@ -133,24 +134,26 @@ PROOFS = [
                 ],
             ),
             Stage(
-                "The correlation graph",
+                "The correlation graph, and the atom from one pair",
                 "proof 20",
                 [
                     Step("Lemma 47", "products of rows that share no atom", "lemma47.upper.a"),
                     Step("Lemma 47", "products of rows that share one", "lemma47.lower.a"),
-                    Step("Assumption 36", "ρ against the first", "assumption36.upper.a"),
-                    Step("Assumption 36", "ρ against the second", "assumption36.lower.a"),
+                    Step(
+                        "Assumption 36", "ρ above rows that share no atom", "assumption36.upper.a"
+                    ),
+                    Step("Assumption 36", "ρ below rows that share one", "assumption36.lower.a"),
                     Step("Lemma 37", "scores of pairs that share one atom", "lemma37.unique.a"),
                     Step("Lemma 37", "scores of other connected pairs", "lemma37.other.a"),
                     Step("Lemma 38", "neighbours with only that atom", "lemma38.a"),
+                    Step("Lemma 48", "squared error of an atom", "lemma48.a"),
+                    Step("Lemma 48, corrected", "the same", "lemma48.a.corrected"),
                 ],
             ),
             Stage(
-                "The lemmas chained, so that their slacks multiply",
+                "The theorem",
                 "proof 20",
                 [
-                    Step("Lemma 48", "squared error of an atom", "lemma48.a"),
-                    Step("Lemma 48, corrected", "the same", "lemma48.a.corrected"),
                     Step("Theorem 20", "error of D_B", "theorem20.error.b"),
                     Step("Theorem 20, corrected", "the same", "theorem20.error.b.corrected"),
                 ],
@@ -175,6 +178,11 @@ def slacks(experiments: Experiments, stage: Stage) -> Iterator[Slack]:
 
 
 def slack_text(factor: float | None) -> str:
-    return (
-        "-" if factor is None else f"{factor:,.{0 if factor >= 100 else 1 if factor >= 10 else 2}f}"
-    )
+    """Three significant digits.
+
+    >>> slack_text(1223783.0), slack_text(20.24), slack_text(1.0)
+    ('1,220,000', '20.2', '1.00')
+    """
+    if factor is None:
+        return "-"
+    return f"{float(f'{factor:.3g}'):,.0f}" if factor >= 99.95 else f"{factor:#.3g}"
