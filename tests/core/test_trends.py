@@ -8,6 +8,7 @@ from tests.support import known_decays
 from tests.support.known_crossings import CASES, UNIT, Case, covers, grid_trials, search, trials_of
 from tests.support.known_decays import DESIGNS, fitted
 from trifact.inference.exponents import printed_form
+from trifact.inference.probes import Survey, counted_probe
 from trifact.inference.spans import Span
 from trifact.kinds.built_in import BUILT_IN
 
@@ -56,6 +57,12 @@ def test_no_crossing_several_and_doubt_are_told_apart():
     status, (one,), _ = outcome(lambda x: expit(200 * (0.6 - x)), cap=20)
     assert (status, one.ci_high) == ("uncertain", None)
     assert one.ci_low < one.value == pytest.approx(0.611, abs=0.02)
+
+
+def test_doubt_beside_a_crossing_is_not_a_second_one():
+    counts = {0.0: 900, 0.2: 100, 0.3: 900, 0.48: 120, 0.5: 140, 0.52: 100, 0.55: 60, 1.0: 0}
+    survey = Survey({x: counted_probe(1000, v) for x, v in counts.items()}, 0.1, 1000)
+    assert [s.inner for s in survey.stretches() if survey.is_aside(s)] == [[0.48]]
 
 
 @pytest.mark.parametrize("runs", [None, 30])

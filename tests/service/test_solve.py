@@ -83,6 +83,43 @@ def test_a_repeat_reuses_the_cells_and_an_extension_narrows(coins, solved):
     assert finer["ci_high"] - finer["ci_low"] < 0.7 * (row["ci_high"] - row["ci_low"])
 
 
+def test_a_lower_cap_holds_for_a_round_under_way(coins):
+    experiment = coins.client.submit(SPEC | {"seed": 1, "parameters": {}}).extend(5)
+    coins.finish()
+    assert experiment.violation_rates()["trials"].max() == 5
+
+
+def test_counting_without_rows_gives_the_same_answers(coins, solved, shared_bench):
+    spec = SPEC | {"keep": 20, "parameters": {"scale": 10}}
+    assert rows_of(coins.run(spec)) == rows_of(solved)[:1]
+    solve = LEMMA | {"for": "delta", "between": [0.01, 0.99]}
+    spec = {"trials": 40, "seed": 1, "parameters": TINY, "solve": solve}
+    assert rows_of(shared_bench.run(spec | {"keep": 10})) == rows_of(shared_bench.run(spec))
+
+
+def test_a_method_parameter_can_be_solved_for_where_it_has_effect(shared_bench):
+    solve = {"for": "iterations", "between": [1, 40], "rate": 0.5}
+    solve["check"] = "iterations + 0 * d_error_max_a >= 3"
+    parameters = TINY | {"method": "paper"}
+    spec = {"kind": "recovery", "trials": 10, "parameters": parameters, "solve": solve}
+    outline = shared_bench.client.validate(spec)
+    assert (outline["swept"], outline["cells"]) == (["iterations"], 5)
+    with pytest.raises(ServiceError, match="iterations has no effect"):
+        shared_bench.client.validate(spec | {"parameters": TINY})
+
+
+def test_a_changed_import_moves_a_search_to_new_cells(tmp_path):
+    spec = SPEC | {"trials": 20, "seed": 2, "parameters": {}}
+    with bench_on(f"sqlite:///{tmp_path}/test.db") as bench:
+        bench.install(coin)
+        first = bench.run(spec)
+        ((table,),) = bench.sql("SELECT DISTINCT table_name FROM series")
+        bench.sql(f"UPDATE {table} SET u = 2")
+        second = bench.run(spec)
+        assert second.versions != first.versions
+        assert (second.status, rows_of(second)) == ("completed", rows_of(first))
+
+
 def test_it_says_why_there_is_no_answer(coins):
     spec = SPEC | {"trials": 40, "parameters": {"scale": 1e6, "fragile": [0, 2000]}}
     none, blank = rows_of(experiment := coins.run(spec))

@@ -4,6 +4,7 @@ import numpy as np
 
 from trifact.inference.decay import fit_decay
 from trifact.inference.intervals import clopper_pearson
+from trifact.inference.splitting_runs import rare_rate
 from trifact.inference.tail_likelihood import Reading
 
 C = 0.8
@@ -31,11 +32,10 @@ def fitted(design, seed, true_power=1, runs=None):
         if runs:
             variances = np.abs(np.diff(0.02 * np.log(rates), prepend=0))
             walks = np.exp(rng.normal(-variances / 2, variances**0.5, (runs, len(rates))).cumsum(1))
-            means = walks.mean(axis=0)
-            errors = walks.std(axis=0, ddof=1) / means / runs**0.5
-            found = rates * means
-            ends = found * np.exp(-2 * errors), found * np.exp(2 * errors)
-            columns = zip(exponents, found, *ends, 0 * errors, errors, strict=True)
+            blank = dict.fromkeys(("ending", "limit", "least_error"), np.zeros(runs))
+            blank["judged"] = np.ones(runs)
+            found = [rare_rate(blank | {"estimate": each}) for each in (rates * walks).T]
+            columns = [(x, *one[1:4]) for x, one in zip(exponents, found, strict=True)]
         else:  # a trial that fails at one Δ fails at every smaller one
             counts = rng.multinomial(trials, -np.diff([1, *rates, 0]))[::-1].cumsum()[::-1][1:]
             ends = clopper_pearson(counts, trials)

@@ -18,7 +18,7 @@ _HIGHEST_RATES = (0.25, 0.9)
 _SIGNIFICANT = 1e-3
 # No tail is exactly exponential, so a miss also has to matter: by a factor, and by a share of C·x.
 _LEAST_MISS, _SHARE_MISSED = math.log(1.5), 0.1
-_SHARE_EXPLAINED = 0.8
+_SHARE_EXPLAINED = 0.5  # of the excess deviance, by a power that is to be named
 
 Curve = Callable[[Floats], Floats]  # from coefficients to every reading's log rate
 

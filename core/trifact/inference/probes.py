@@ -140,6 +140,17 @@ class Survey:
                 inner.append(value)
         yield Stretch(left, inner, None)
 
+    def is_aside(self, stretch: Stretch) -> bool:
+        """Whether its values are undecided only because a crossing that is shown lies close by."""
+        if not stretch.inner or self.is_crossed(stretch):
+            return False
+        first, last = stretch.inner[0], stretch.inner[-1]
+        return any(
+            low - 2 * (high - low) <= first and last <= high + 2 * (high - low)
+            for low, _, high in filter(self.is_crossed, self.stretches())
+            if low is not None and high is not None
+        )
+
     def is_crossed(self, stretch: Stretch) -> bool:
         left, _, right = stretch
         return left is not None and right is not None and self.sides[left] != self.sides[right]

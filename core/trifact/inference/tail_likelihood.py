@@ -19,8 +19,7 @@ from trifact.common.arrays import Floats
 class Reading(NamedTuple):
     """A rate, with the printed factor and exponent at its point.
 
-    Those with the same `draws` share their trials. A counted rate has its `judged` trials, and any
-    other has `log_error`, the standard error of its logarithm.
+    Those with the same `draws` share their trials. Only a counted rate has `judged` trials.
     """
 
     draws: Hashable
@@ -30,7 +29,11 @@ class Reading(NamedTuple):
     ci_low: float
     ci_high: float
     judged: int = 0
-    log_error: float = 0
+
+    @property
+    def log_error(self) -> float:
+        """The standard error of its logarithm, as its 95% interval implies."""
+        return math.log(max(self.ci_high / self.rate, self.rate / self.ci_low)) / 1.96
 
     @property
     def violations(self) -> int:
@@ -55,8 +58,12 @@ class Steps:
                 latest[reading.draws] = at
                 steps.append((at, -1 if before is None else before))
         self.used, self._before = np.array(steps, dtype=int).reshape(-1, 2).T
-        ends = {at: readings[latest[readings[at].draws]] for at, _ in steps}
-        rows = [_step(readings[at], readings[b] if b >= 0 else None, ends[at]) for at, b in steps]
+        earliest = {readings[at].draws: at for at, before in steps if before < 0}
+        ends = {draws: [readings[at], readings[latest[draws]]] for draws, at in earliest.items()}
+        rows = [
+            _step(readings[at], readings[b] if b >= 0 else None, ends[readings[at].draws])
+            for at, b in steps
+        ]
         self._hits, self._tries, self._shift, self._error = np.array(rows).reshape(-1, 4).T
 
     def residuals(self, log_rates: Floats) -> Floats:
@@ -74,15 +81,16 @@ class Steps:
         return residuals
 
 
-def _step(reading: Reading, last: Reading | None, end: Reading) -> tuple[float, ...]:
-    """Hits, tries, a shift of the log chance, and an error. `end` is the last of the same draws."""
+def _step(reading: Reading, last: Reading | None, ends: Sequence[Reading]) -> tuple[float, ...]:
+    """Hits, tries, a shift of the log chance, and an error. `ends` are of the same draws."""
     if reading.judged:
         if last is None:
             return reading.violations, reading.judged, 0, 1
         return reading.violations, last.violations, math.log(reading.judged / last.judged), 1
     # Each step's own error would favour the steps that came out low, so they share out the end's.
-    share = (reading.exponent - last.exponent) / end.exponent if last else 1.0
-    if last is None and reading is not end:
-        share = math.log(reading.rate) / math.log(end.rate)
+    first, end = ends
+    share = math.log(first.rate) / math.log(end.rate)
+    if last:
+        share = (1 - share) * (reading.exponent - last.exponent) / (end.exponent - first.exponent)
     fall = math.log(reading.rate / (last.rate if last else 1))
-    return 0, 0, -fall, max(end.log_error * math.sqrt(abs(share)), 1e-6)
+    return 0, 0, -fall, max(end.log_error * math.sqrt(share), 1e-6)

@@ -109,8 +109,7 @@ def _tail(view: View, check: Check, form: PrintedForm) -> _Tail:
 def _reading(member: Member, row: Row, factor: float, exponent: float) -> Reading:
     rate, low, high = row["rate"], row["ci_low"], row["ci_high"]
     if row["interval"] == SPLITTING:
-        log_error = math.log(max(high / rate, rate / low)) / 2
-        return Reading(row["cell"], factor, exponent, rate, low, high, log_error=log_error)
+        return Reading(row["cell"], factor, exponent, rate, low, high)
     declared = member.kind.parameters
     draws = frozenset(item for item in member.setting.items() if declared[item[0]].group == "data")
     judged = row["trials"] - row["undefined"] - row["errors"]

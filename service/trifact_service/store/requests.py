@@ -178,6 +178,8 @@ def resume(
             refuse_too_many_trials(row.outline["cells"], trials)
             refuse_if_no_room(database, row.spec, growth(row, trials))
             update(connection, id, trials=trials, spec=row.spec | {"trials": trials})
+            too_many = own.experiment_id == id, own.wanted > trials  # that a search has asked for
+            connection.execute(experiment_cells.update().where(*too_many).values(wanted=trials))
             recount_totals(connection, id)
         retry_errors(connection, row)
         reopen(connection, row)
