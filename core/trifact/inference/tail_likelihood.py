@@ -15,6 +15,9 @@ from scipy.special import xlogy
 
 from trifact.common.arrays import Floats
 
+# Skewed runs that come out low also look precise, and a fit gives them more weight for it.
+_FOR_SKEW = 1.2
+
 
 class Reading(NamedTuple):
     """A rate, with the printed factor and exponent at its point.
@@ -32,8 +35,9 @@ class Reading(NamedTuple):
 
     @property
     def log_error(self) -> float:
-        """The standard error of its logarithm, as its 95% interval implies."""
-        return math.log(max(self.ci_high / self.rate, self.rate / self.ci_low)) / 1.96
+        """The standard error of its logarithm, from its 95% interval."""
+        reach = math.log(max(self.ci_high / self.rate, self.rate / self.ci_low))
+        return _FOR_SKEW * reach / 1.96
 
     @property
     def violations(self) -> int:
@@ -93,4 +97,6 @@ def _step(reading: Reading, last: Reading | None, ends: Sequence[Reading]) -> tu
     if last:
         share = (1 - share) * (reading.exponent - last.exponent) / (end.exponent - first.exponent)
     fall = math.log(reading.rate / (last.rate if last else 1))
-    return 0, 0, -fall, max(end.log_error * math.sqrt(share), 1e-6)
+    variance = max(end.log_error**2 * share, 1e-12)
+    # An unbiased estimate has a logarithm that is low by half of its variance.
+    return 0, 0, -fall - variance / 2, math.sqrt(variance)
