@@ -155,7 +155,7 @@ def test_with_a_token_everything_but_the_probes_needs_it(guarded):
         assert guarded.get(path, headers={"Authorization": "Bearer s3cret"}).is_success
     assert guarded.get("/healthz").is_success
     assert guarded.get("/readyz").is_success
-    assert guarded.get("/", headers={"Accept": "text/html"}).headers["Location"] == "/login"
+    assert guarded.get("/", headers={"Accept": "text/html"}).headers["Location"] == "./login"
 
 
 def test_signing_in_gives_a_cookie_that_other_sites_cannot_use(guarded):

@@ -63,7 +63,7 @@ def test_run_and_serve_work_from_the_installed_copy(installed, tmp_path):
         assert experiment.trials_done == 40
         for path in (
             f"/experiments/{experiment.id}",
-            "/static/experiment.js",
+            "/static/live.js",
             "/catalogue",
             "/docs",
         ):

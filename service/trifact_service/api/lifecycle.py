@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -10,19 +10,21 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
+from trifact.plugins.plugin import Plugin
 from trifact.plugins.registering import registry_with
 from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
 from trifact.study.documents import as_yaml, read_document
-from trifact.study.plan import plan_experiment
+from trifact.study.plan import Plan, plan_experiment
 from trifact.study.spec import Spec
 from trifact_service.api.models import Experiment, Extension, Page, Renaming, Status, Validated
 from trifact_service.api.queries import CurrentArchive, Paging
 from trifact_service.common.problems import NotFound, Unavailable
+from trifact_service.results.view import Archive
 from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
 from trifact_service.store.designs import declarations, planned_design
-from trifact_service.store.forecast import forecast, refuse_if_no_room
 from trifact_service.store.lease import scheduler_report, why_no_scheduler
+from trifact_service.store.forecast import Forecast, forecast, refuse_if_no_room
 from trifact_service.store.schema import ACTIVE
 
 router = APIRouter(prefix="/v1/experiments", tags=["experiments"])
@@ -88,7 +90,33 @@ def _why_waiting(report: dict[str, Any], row: requests.ExperimentRow) -> str | N
     return waiting
 
 
-async def _body(request: Request) -> bytes:
+def _planned(archive: Archive, document: Any) -> tuple[Plan, Sequence[Plugin], Forecast]:
+    plugins = archive.installed.current
+    if plugins:
+        with archive.database.reading() as connection:
+            plugins = generations.latest(connection, plugins)
+    plan = plan_experiment(document, registry_with(plugins))
+    with archive.database.reading() as connection:
+        expected = forecast(connection, plan, planned_design(plan, plugins))
+    refuse_if_no_room(archive.database, dict(plan.spec), expected.bytes)
+    return plan, plugins, expected
+
+
+def outline_of(archive: Archive, document: Any) -> Validated:
+    plan, plugins, expected = _planned(archive, document)
+    cpus = (scheduler_report(archive.database) or {}).get("cpus") or os.cpu_count() or 1
+    spec = plan.spec.model_dump(mode="json")
+    return Validated(
+        expected_seconds=expected.cpu_seconds and expected.cpu_seconds / cpus,
+        expected_bytes=expected.bytes,
+        **requests.outline(plan),
+        **_provenance(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
+        trials_total=plan.trials_total,
+        spec=spec,
+    )
+
+
+async def request_body(request: Request) -> bytes:
     return await request.body()
 
 
@@ -107,32 +135,17 @@ def submit(
     archive: CurrentArchive,
     request: Request,
     response: Response,
-    body: Annotated[bytes, Depends(_body)],
+    body: Annotated[bytes, Depends(request_body)],
     validate_only: bool = False,
     idempotency_key: Annotated[str | None, Header(max_length=200, pattern="^[ -~]*$")] = None,
 ) -> Experiment | Validated:
     """Submit a spec. The same `Idempotency-Key` with the same spec gives the same experiment."""
     is_json = "json" in request.headers.get("content-type", "")
-    plugins = archive.installed.current
-    if plugins:
-        with archive.database.reading() as connection:
-            plugins = generations.latest(connection, plugins)
-    plan = plan_experiment(read_document(body, is_json=is_json), registry_with(plugins))
-    with archive.database.reading() as connection:
-        expected = forecast(connection, plan, planned_design(plan, plugins))
-    refuse_if_no_room(archive.database, dict(plan.spec), expected.bytes)
+    document = read_document(body, is_json=is_json)
     if validate_only:
-        cpus = (scheduler_report(archive.database) or {}).get("cpus") or os.cpu_count() or 1
         response.status_code = 200
-        spec = plan.spec.model_dump(mode="json")
-        return Validated(
-            expected_seconds=expected.cpu_seconds and expected.cpu_seconds / cpus,
-            expected_bytes=expected.bytes,
-            **requests.outline(plan),
-            **_provenance(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
-            trials_total=plan.trials_total,
-            spec=spec,
-        )
+        return outline_of(archive, document)
+    plan, plugins, _ = _planned(archive, document)
     row = requests.submit(archive.database, plan, plugins, idempotency_key or None)
     response.headers["Location"] = f"{router.prefix}/{row.id}"
     return describe(archive.database, row)[0]

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from decimal import ROUND_CEILING, Context
 from itertools import islice
 from typing import Annotated
 
@@ -26,7 +25,14 @@ from trifact_service.cli.printing import (
     print_rates,
 )
 from trifact_service.client.experiment import Experiment
-from trifact_service.common.formatting import interval_text, number_text, rate_text, setting_text
+from trifact_service.common.formatting import (
+    PROMISES,
+    interval_text,
+    number_text,
+    rate_text,
+    rounded_up,
+    setting_text,
+)
 from trifact_service.common.records import Record, by_statistic
 
 
@@ -79,8 +85,8 @@ def smallest_delta(
 
     def columns(row: Record) -> Record:
         found = f"no Δ does; the best share is {rate_text(row['best_share'])}"
-        if row["delta"]:  # rounded up, so that the printed value reaches the share too
-            found = str(Context(4, ROUND_CEILING).create_decimal(repr(row["delta"])))
+        if row["delta"]:
+            found = rounded_up(row["delta"])
         high = number_text(row["ci_high"]) if row["ci_high"] else "none"
         interval = f"{number_text(row['ci_low'])} – {high}" if row["ci_low"] else "-"
         return {
@@ -91,15 +97,6 @@ def smallest_delta(
 
     rows = experiment.records("smallest-delta", check=check, share=share, **filters(where))
     emit(rows, format, lambda rows: print_by_setting(rows, columns))
-
-
-_PROMISES = {
-    "empty": "the printed probability is not positive, so nothing is promised.",
-    "broken": "the bound fails more often than its printed probability allows.",
-    "kept": "the bound holds at least as often as promised.",
-    "unknown": "the trials cannot tell. Only a printed probability whose C is known, or given "
-    "with --constant, can be shown to be kept.",
-}
 
 
 @on_experiment
@@ -147,7 +144,7 @@ def tightness(
             least, greatest = number_text(min(limits)), number_text(max(limits))
             others = f" for one check, and {greatest} for another" if greatest != least else ""
             paragraph(f"With 95% confidence over all cells, C is at most {least}{others}.")
-        for promise, meaning in _PROMISES.items():
+        for promise, meaning in PROMISES.items():
             if any(row["promise"] == promise for row in rows):
                 paragraph(f"{promise}: {meaning}")
 

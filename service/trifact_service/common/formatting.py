@@ -3,8 +3,16 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
+PROMISES = {
+    "empty": "the printed probability is not positive, so nothing is promised.",
+    "broken": "the bound fails more often than its printed probability allows.",
+    "kept": "the bound holds at least as often as promised.",
+    "unknown": "the trials cannot tell. Only a printed probability whose C is known, or given "
+    "as `constant`, can be shown to be kept.",
+}
 DIRECTIONS = {"at_most": "≤", "at_least": "≥"}
 _E_NOTATION = re.compile(r"\b(\d(?:\.\d+)?)e([-+]\d+)\b")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -42,6 +50,11 @@ def size_text(size: float) -> str:
     """
     power = min(int(math.log10(max(size, 1) * 1.001) // 3), 5)
     return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+
+
+def rounded_up(least: float) -> str:
+    """For the least value that suffices, so that the printed one suffices too."""
+    return str(Context(4, ROUND_CEILING).create_decimal(repr(least)))
 
 
 def apart(observed: float | None, bound: float | None) -> tuple[str, str]:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from cycler import cycler
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure, SubFigure
 
 from trifact.common.errors import InputError
@@ -28,6 +30,12 @@ STYLE: Any = TRUETYPE_FONTS | {
     "svg.hashsalt": "trifact",
     "text.parse_math": False,  # a user's $ is a dollar sign
 }
+_PAPER, _INK = "#14181f", "#e2e6ec"  # those of the pages' dark theme
+DARK: Any = (
+    dict.fromkeys(("figure.facecolor", "axes.facecolor"), _PAPER)
+    | dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK)
+    | {"axes.edgecolor": _INK, "grid.color": "#2e3542"}
+)
 # Sizes in inches, and how many letters fit in an inch.
 _TITLE_LINE, _SMALL_LINE, _LEGEND_ROW, _NARROWEST_PANEL = 0.19, 0.15, 0.19, 3.4
 _TITLE_LETTERS, _SMALL_LETTERS = 10, 14
@@ -62,7 +70,7 @@ def sentences(notes: Iterable[str]) -> str:
     return ". ".join(filter(None, notes))
 
 
-def compose(drawing: Drawing, width: float) -> Figure:
+def compose(drawing: Drawing, width: float, *, is_dark: bool = False) -> Figure:
     """The figure grows downwards, so that no text is cut and no panel is squeezed."""
     panels = drawing.panels
     across = max(1, min(len(panels), int(width / _NARROWEST_PANEL)))
@@ -77,18 +85,37 @@ def compose(drawing: Drawing, width: float) -> Figure:
     header, text_heights = figure.add_subfigure(grid[0, :]), []
     for lines, depth, look in (
         (title, 0.06, {"fontsize": 11, "fontweight": "bold"}),
-        (notes, below_title, {"fontsize": 8.5, "color": "#555555"}),
+        (notes, below_title, {"fontsize": 8.5, "color": "#a5aebd" if is_dark else "#555555"}),
     ):
         header.text(0.01, 1 - depth / top, "\n".join(lines), look, va="top")
     for number, panel in enumerate(panels):
         part = figure.add_subfigure(grid[1 + number // across, number % across])
         panel.draw(part)
+        if is_dark:
+            _lighten(part)
         text_heights.append(_annotate(part, panel.heading, int(panel_width * _SMALL_LETTERS) - 2))
     plot = max(2.9 if len(panels) == 1 else 2.4, 0.5 * panel_width)
     rows = [plot + max(text_heights[at : at + across]) for at in range(0, len(panels), across)]
     grid.set_height_ratios([top, *rows])
     figure.set_size_inches(width, top + sum(rows))
     return figure
+
+
+def _lighten(part: SubFigure) -> None:
+    """Turn dark greys light, so that no figure need know of themes. An image keeps its colours."""
+
+    def lighter(colours: Any) -> Any:
+        table = to_rgba_array(colours).copy()
+        is_dark_grey = (np.ptp(table[:, :3], axis=1) < 0.02) & (table[:, 0] < 0.45)
+        table[is_dark_grey, :3] = 1 - table[is_dark_grey, :3]
+        return table
+
+    for axes in (axes for axes in part.axes if not axes.images):
+        for artist in (*axes.lines, *axes.texts):
+            artist.set_color(tuple(lighter(artist.get_color())[0]))  # type: ignore[attr-defined]
+        for shapes in (shapes for shapes in axes.collections if shapes.get_array() is None):
+            shapes.set_edgecolor(lighter(shapes.get_edgecolor()))
+            shapes.set_facecolor(lighter(shapes.get_facecolor()))
 
 
 def _annotate(part: SubFigure, heading: str, letters: int) -> float:

@@ -18,7 +18,7 @@ from trifact_service.figures import (
     statistic_plots,
     threshold_plot,
 )
-from trifact_service.figures.panels import STYLE, Drawing, compose
+from trifact_service.figures.panels import DARK, STYLE, Drawing, compose
 from trifact_service.results.view import View
 
 # Each reads its data at once, and returns what to draw.
@@ -47,8 +47,9 @@ def render(name: str, view: View, options: FigureOptions, format: str, width: fl
     drawing, file = figures[name](view, options), io.BytesIO()
     errand().take_turn()
     drawing = replace(drawing, notes=[*drawing.notes, errand().note or ""])
-    with _DRAWING, matplotlib.rc_context(STYLE):
-        figure = compose(drawing, width)
+    is_dark = options.theme == "dark"
+    with _DRAWING, matplotlib.rc_context(STYLE | DARK if is_dark else STYLE):
+        figure = compose(drawing, width, is_dark=is_dark)
         metadata = {"Date": None} if format == "svg" else {}
         figure.savefig(
             file,

@@ -17,7 +17,8 @@ from trifact_service.api.polling import RecentAnswers
 from trifact_service.api.refusals import PROBLEM, handle_errors
 from trifact_service.results.view import Archive
 from trifact_service.store.requests import package_version
-from trifact_service.web.pages import add_pages
+from trifact_service.web.pages import SWAGGER_FILES, add_pages
+from trifact_service.web.responding import refusal_page
 
 _PROBLEM = {
     "description": "A refusal, naming the field at fault",
@@ -30,16 +31,18 @@ def create_app(archive: Archive, token: str | None = None) -> FastAPI:
         title="trifact",
         summary="Monte Carlo checks of recovery bounds for R = A S Bᵀ",
         version=package_version(),
+        docs_url=None,  # the pages have one with relative links
         redoc_url=None,
+        static_url=f"/{SWAGGER_FILES}",
+        servers=[{"url": "."}],
         responses={"4XX": _PROBLEM},
-        swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.archive, app.state.token = archive, token
     app.state.recent_answers = RecentAnswers()
     for module in (lifecycle, trends, questions, violations, downloads, reference):
         app.include_router(module.router)
     add_pages(app)
-    handle_errors(app)
+    handle_errors(app, refusal_page)
     app.add_middleware(Errands)
     app.add_middleware(Gate, token=token)
 

@@ -1,1 +1,1 @@
-"""The web pages. They hold no logic of their own: their scripts call the REST API."""
+"""The web pages. The server words and lays out everything, and the scripts only fetch it."""

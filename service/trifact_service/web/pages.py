@@ -1,72 +1,67 @@
-"""Routes of the pages."""
+"""Routes of the pages. Every link is relative, so that a proxy may serve them under any path."""
 
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import Field
 
 from trifact.study.registry import Registry
-from trifact_service.api.access import COOKIE, session_cookie
-from trifact_service.api.queries import CurrentArchive
-from trifact_service.common.formatting import setting_text
-from trifact_service.common.problems import NotFound
-from trifact_service.results.descriptions import (
-    describe_checks,
-    describe_names,
-    describe_statements,
-    is_representative,
-)
-from trifact_service.web.presets import presets
+from trifact_service.api.access import end_session, start_session
+from trifact_service.api.lifecycle import Listing, list_experiments
+from trifact_service.api.models import Status
+from trifact_service.api.queries import MAX_PAGE_SIZE, CurrentArchive
+from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
+from trifact_service.store import requests
+from trifact_service.store.schema import ACTIVE
+from trifact_service.web import experiment_page, form_page
+from trifact_service.web.responding import page
 from trifact_service.web.templating import render
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
-_CELLS_IN_MENU = 1000
+SWAGGER_FILES = "static-offline-docs"
 
 
 def add_pages(app: FastAPI) -> None:
-    app.include_router(router)
+    for own in (router, experiment_page.router, form_page.router):
+        app.include_router(own)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
 
+class _Shown(Listing):
+    page_size: int = Field(50, ge=1, le=MAX_PAGE_SIZE)
+
+
 @router.get("/")
-def home() -> str:
-    return render("home.html")
-
-
-@router.get("/new")
-def new_experiment(archive: CurrentArchive) -> str:
-    registry = archive.installed.registry
-    return render("new.html", kinds=registry.kinds, presets=presets(registry))
-
-
-@router.get("/experiments/{id}")
-def experiment(archive: CurrentArchive, id: str) -> HTMLResponse:
-    try:
-        view = archive.view(id)
-    except NotFound as error:
-        return HTMLResponse(render("missing.html", reason=error.detail), 404)
-    row, members = view.row, view.all_members
-    cells = []
-    if len(members) <= _CELLS_IN_MENU:
-        cells = [setting_text(member.labels, row.outline["swept"]) for member in members]
-    first = members[0].numbers(members[0].points[0])
-    delta = first["delta"] if "delta" in view.kind.evaluation else None
-    context = {"row": row, "kind": view.kind, "cells": cells, "delta": delta}
-    return HTMLResponse(render("experiment.html", **context))
+def home(request: Request, archive: CurrentArchive, asked: Annotated[_Shown, Query()]) -> Response:
+    found = list_experiments(archive, asked)
+    with archive.database.reading() as connection:
+        kinds = requests.kinds_stored(connection)
+    return page(
+        request,
+        "home.html",
+        asked=asked,
+        found=found,
+        kinds=kinds,
+        statuses=get_args(Status),
+        is_active=any(state.status in ACTIVE for state in found.items),
+        next_size=min(4 * asked.page_size, MAX_PAGE_SIZE),
+    )
 
 
 @router.get("/catalogue")
-def catalogue(archive: CurrentArchive) -> str:
-    return _catalogue(archive.installed.registry)
+def catalogue(request: Request, archive: CurrentArchive) -> str:
+    return _catalogue(archive.installed.registry, bool(request.app.state.token))
 
 
 @lru_cache(maxsize=4)
-def _catalogue(registry: Registry) -> str:
+def _catalogue(registry: Registry, has_token: bool) -> str:
     def statement(entry: dict[str, Any]) -> str:
         return str(entry["id"].partition(".")[0])
 
@@ -78,25 +73,37 @@ def _catalogue(registry: Registry) -> str:
     ]
     return render(
         "catalogue.html",
+        root="./",
+        has_token=has_token,
         statements=statements,
-        numbered=describe_statements(registry),
         names=describe_names(registry),
         kinds=registry.kinds,
     )
 
 
+@router.get("/docs")
+def api_reference() -> Response:
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="API · trifact",
+        swagger_js_url=f"{SWAGGER_FILES}/swagger-ui-bundle.js",
+        swagger_css_url=f"{SWAGGER_FILES}/swagger-ui.css",
+        swagger_favicon_url="data:,",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+
+
 @router.get("/login")
-def login_form() -> str:
-    return render("login.html")
+def login_form(request: Request) -> Response:
+    return page(request, "login.html", has_token=False)
 
 
 @router.post("/login", status_code=204)
 def login(request: Request) -> Response:
     """The gate has checked the token. The cookie lets a browser follow links and load figures."""
-    response = Response(status_code=204)
-    if token := request.app.state.token:
-        secure = request.url.scheme == "https"
-        response.set_cookie(
-            COOKIE, session_cookie(token), httponly=True, samesite="strict", secure=secure
-        )
-    return response
+    return start_session(request, request.app.state.token)
+
+
+@router.post("/logout", status_code=204)
+def logout() -> Response:
+    return end_session()

@@ -6,8 +6,13 @@ from trifact.kinds.paper_specs import PRESETS
 from trifact.study.registry import Registry
 
 
-def presets(registry: Registry) -> list[dict[str, Any]]:
-    """The paper's experiments, and a plain one for each kind that has none among them."""
-    covered = {preset["kind"] for preset in PRESETS}
-    own = [kind for kind in registry.kinds.values() if kind.name not in covered]
-    return PRESETS + [{"name": k.name, "kind": k.name, "checks": [k.example]} for k in own]
+def presets(registry: Registry) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its label: the paper's experiments, and last a plain one for each kind."""
+    plain = [
+        (
+            f"The defaults of {name}",
+            {"kind": name} | ({} if own.checks else {"checks": [own.example]}),
+        )
+        for name, own in registry.kinds.items()
+    ]
+    return [(preset["name"], preset) for preset in PRESETS] + plain

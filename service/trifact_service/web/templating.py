@@ -1,18 +1,19 @@
 """Render the templates of the pages and of the report. Every value is escaped."""
 
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+
+from trifact_service.common import formatting
+from trifact_service.web import typesetting, wording
 
 
-@cache
-def _mathml(latex: str) -> Markup:
-    """Only for the catalogue's own formulas, never for a user's text."""
-    from latex2mathml.converter import convert
-
-    return Markup(convert(latex).replace("<math ", '<math displaystyle="true" '))
+def _query(*parts: Mapping[str, Any], **more: Any) -> str:
+    """A query string. Later values replace earlier ones, and None leaves a key out."""
+    merged = {key: value for part in (*parts, more) for key, value in part.items()}
+    return urlencode({key: value for key, value in merged.items() if value is not None}, doseq=True)
 
 
 _TEMPLATES = Environment(
@@ -22,7 +23,14 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["mathml"] = _mathml
+_TEMPLATES.filters |= {
+    "mathml": typesetting.mathml,
+    "number": formatting.number_text,
+    "rate": formatting.rate_text,
+    "grouped": "{:,}".format,
+    "plural": wording.plural,
+}
+_TEMPLATES.globals |= {"query": _query, "formatting": formatting, "wording": wording}
 _TEMPLATES.policies["json.dumps_kwargs"] = {}  # keep the order of a spec's keys
 
 

@@ -1,76 +1,46 @@
-import { byId, call, coalesced, plural } from "./common.js";
+// The form holds texts. The server reads them as a spec, and writes a spec as texts.
 
+import { byId, send } from "./common.js";
+
+const PAUSE_MILLISECONDS = 250;
 const form = byId("spec");
-let inputs = [];
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-let idempotencyKey;
+const inputs = () => [...form.querySelectorAll("[name]")];
+const starts = [...byId("preset").options].filter((option) => option.dataset.texts);
+const textsOf = (option) => JSON.parse(option.dataset.texts);
 
-// What is not a number is sent as typed, for the server to name.
-function scalar(text) {
-  const number = Number(text.replaceAll("_", ""));
-  if (text === "unset") return null;
-  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
-  return text && Number.isFinite(number) ? number : text;
-}
+let draft; // `texts` by field and the `start` that they came from, kept in the history's entry
+let idempotencyKey, timer, outlined;
 
-function axis(text, field) {
-  if (/\d,\d/.test(text)) {
-    const message = "Put a space after each comma of a list, and no comma inside a number.";
-    throw Object.assign(new Error(message), { field });
-  }
-  const range = text.match(/^(\S+)\s+to\s+(\S+)(?:\s+(step|factor)\s+(\S+))?$/);
-  if (range) return { from: scalar(range[1]), to: scalar(range[2]), [range[3]]: range[4] && scalar(range[4]) };
-  const values = text.split(/[*/(+]|\s-\s/.test(text) ? /,\s*(?![^(]*\))/ : /[,\s]+/).filter(Boolean).map(scalar);
-  return values.length > 1 ? values : values[0];
-}
-
-function readSpec() {
-  const spec = { parameters: {} };
-  for (const input of inputs) {
-    const text = input.value.trim();
-    const [group, name] = input.name.split(".");
-    if (!text) continue;
-    if (group === "parameters") spec.parameters[name] = axis(text, input.name);
-    else if (group === "stop") spec.stop = { ...spec.stop, [name]: name === "check" ? text : scalar(text) };
-    else if (group === "checks") spec.checks = text.split("\n").map((line) => line.trim()).filter(Boolean);
-    else if (group === "statistics") spec.statistics = text.split(/[,\s]+/);
-    else if (group === "paired") spec.paired = text.split(";").map((names) => names.trim().split(/[,\s]+/));
-    else spec[group] = group === "name" ? text : scalar(text);
-  }
-  return spec;
-}
-
-function asText(value, name) {
-  if (value === undefined) return "";
-  if (Array.isArray(value)) return value.map((item) => item ?? "unset").join(name === "checks" ? "\n" : ", ");
-  return value.from === undefined ? String(value) : `${value.from} to ${value.to} step ${value.step}`;
-}
-
-// Each kind declares its own parameters. What was typed for one of the same name stays.
-function showFieldsOf(kind) {
-  const typed = new Map(inputs.map((input) => [input.name, input.value]));
+function fill(state) {
+  draft = state;
   for (const part of ["main", "more"]) {
-    byId(`${part}-parameters`).replaceChildren(byId(`${part}-of-${kind}`).content.cloneNode(true));
+    byId(`${part}-parameters`).replaceChildren(byId(`${part}-of-${draft.texts.kind}`).content.cloneNode(true));
   }
-  inputs = [...form.querySelectorAll("[name]")];
-  for (const input of inputs) input.value = typed.get(input.name) ?? "";
-}
-
-function loadPreset() {
-  const preset = JSON.parse(byId("preset").value);
-  showFieldsOf(preset.kind);
-  for (const input of inputs) {
-    input.value = asText(input.name.split(".").reduce((part, key) => part?.[key], preset), input.name);
+  byId("preset").value = draft.start;
+  for (const input of inputs()) {
+    input.value = draft.texts[input.name] ?? "";
     if (input.value) input.closest("details")?.setAttribute("open", "");
   }
+  edited(0);
+}
+
+const startFrom = (option, more) => fill({ start: option.value, texts: { ...textsOf(option), ...more } });
+
+// The kind's defaults, with what was typed by hand and means the same there.
+function changeKind(kind) {
+  const before = starts.find(({ value }) => value === draft.start);
+  const typed = inputs().filter((input) =>
+    "shared" in input.dataset && input.value && before && input.value !== textsOf(before)[input.name]);
+  const plain = starts.findLast((option) => textsOf(option).kind === kind);
+  startFrom(plain, Object.fromEntries(typed.map(({ name, value }) => [name, value])));
 }
 
 // Returns the input at fault, if the error names one.
 function showError(error) {
   const field = error?.field ?? "";
-  const culprit = inputs.find(({ name }) => `${field}.`.startsWith(`${name}.`))
-    ?? inputs.find(({ name }) => field === "stop" && name === "stop.violations");
-  for (const input of inputs) {
+  const culprit = inputs().find(({ name }) => `${field}.`.startsWith(`${name}.`))
+    ?? inputs().find(({ name }) => name.startsWith(`${field}.`));
+  for (const input of inputs()) {
     input.ariaInvalid = String(input === culprit);
     byId(`${input.name}-error`).textContent = input === culprit ? error.message.replace(`${field}: `, "") : "";
   }
@@ -80,39 +50,70 @@ function showError(error) {
   return culprit;
 }
 
-const validate = coalesced(async () => {
-  try {
-    const outline = await call("/v1/experiments?validate_only=true", { json: readSpec() });
-    showError(null);
-    const trials = `${outline.spec.stop ? "at most " : ""}${plural(outline.trials_total, "trial")}`;
-    const ignored = outline.ignored.length ? ` No effect here: ${outline.ignored.join(", ")}.` : "";
-    byId("size").textContent = `${plural(outline.cells, "cell")}, ${trials}, ${plural(outline.checks.length, "check")}.${ignored}`;
-  } catch (error) {
-    showError(error);
-  }
+// Resolves to the spec as YAML. Only the answer for what the form holds now is shown.
+function outline() {
+  clearTimeout(timer);
+  const own = (outlined ??= send("new/spec", { json: draft.texts }).then((response) => response.json()));
+  return own.then(({ size, yaml }) => {
+    if (own === outlined) {
+      showError(null);
+      byId("size").textContent = size;
+    }
+    return yaml;
+  }, (error) => {
+    if (own === outlined) {
+      showError(error);
+      outlined = null;
+    }
+    throw error;
+  });
+}
+
+function edited(pause) {
+  const now = Object.fromEntries(inputs().map(({ name, value }) => [name, value]));
+  // Parameters stay in the order in which they were given, which numbers the cells.
+  const names = Object.keys({ ...draft.texts, ...now }).filter((name) => now[name]);
+  draft.texts = Object.fromEntries(names.map((name) => [name, now[name]]));
+  history.replaceState(draft, "");
+  idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  outlined = null;
+  byId("size").classList.remove("error");
+  byId("size").textContent = "Working out the size…";
+  clearTimeout(timer);
+  timer = setTimeout(() => outline().catch(() => {}), pause);
+}
+
+form.oninput = ({ target }) => {
+  if (target.id === "preset") startFrom(target.selectedOptions[0]);
+  else if (target.id === "kind") changeKind(target.value);
+  else if (target.name) edited(PAUSE_MILLISECONDS);
+};
+
+const withSpec = (use) => outline().then(use).catch((error) => showError(error)?.focus());
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const headers = { "Idempotency-Key": idempotencyKey };
+  withSpec(async (body) => {
+    const response = await send("v1/experiments", { method: "POST", body, headers });
+    location.assign(`experiments/${(await response.json()).id}`);
+  });
+};
+
+byId("download").onclick = () => withSpec((yaml) => {
+  const href = URL.createObjectURL(new Blob([yaml], { type: "application/yaml" }));
+  Object.assign(document.createElement("a"), { href, download: "spec.yaml" }).click();
 });
 
-let pause;
-form.oninput = (event) => {
-  if (!event || event.target.id === "preset") loadPreset();
-  if (event?.target.id === "kind") {
-    byId("checks").value = ""; // each kind has its own
-    showFieldsOf(byId("kind").value);
-  }
-  idempotencyKey = newKey();
-  clearTimeout(pause);
-  pause = setTimeout(validate, event ? 250 : 0);
-};
-
-form.onsubmit = async (event) => {
-  event.preventDefault();
+byId("paste").onclick = async () => {
   try {
-    const headers = { "Idempotency-Key": idempotencyKey };
-    const experiment = await call("/v1/experiments", { json: readSpec(), headers });
-    location.assign(`/experiments/${experiment.id}`);
+    const response = await send("new/fields", { method: "POST", body: byId("yaml").value });
+    fill({ start: "pasted", texts: await response.json() });
+    byId("yaml-error").textContent = "";
   } catch (error) {
-    showError(error)?.focus();
+    byId("yaml-error").textContent = error.message;
   }
 };
 
-form.oninput();
+if (history.state && byId(`main-of-${history.state.texts.kind}`)) fill(history.state);
+else startFrom(starts[0]);
