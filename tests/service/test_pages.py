@@ -7,6 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tests.support.rows import TINY
+from trifact.kinds.built_in import BUILT_IN
 from trifact_service.results.columns import ColumnReader
 from trifact_service.results.view import Archive
 from trifact_service.runtime.app import create_app
@@ -131,10 +132,21 @@ def test_a_search_opens_on_its_thresholds(http, shared_bench):
 
 
 def test_splitting_shows_its_estimate_and_not_a_share_of_its_runs(http, shared_bench):
-    parameters = TINY | {"delta": 0.3}
-    spec = {"sampler": "splitting", "trials": 2, "parameters": parameters, "checks": ["lemma15.b"]}
-    rare = shared_bench.run(spec)
+    parameters = {"n": 120, "m": 20, "k": 4, "s": 1, "amp_max": 1, "delta": 0.4}
+    spec = {"sampler": "splitting", "trials": 2, "parameters": parameters}
+    rare = shared_bench.run(spec | {"checks": ["lemma9.lower.a"]})
     found, (row,) = slots(http, rare, "open=tightness"), rare.records("violation-rates")
     assert f"Rate {row['rate_text']} · from 2 runs of splitting" in text_of(http, found["rate"])
     assert f"{row['rate_text']} {row['interval_text']} 2 " in text_of(http, found["overview"])
     assert all(http.get(url).is_success for url in found.values())
+
+
+def test_every_check_has_an_entry_and_every_symbol_a_meaning(http, sweep):
+    catalogue = http.get("/catalogue").text
+    ids = re.findall(r' id="(.*?)"', catalogue)
+    assert len(ids) == len(set(ids))
+    assert {id for kind in BUILT_IN.kinds.values() for id in kind.checks} <= set(ids)
+    page = http.get(f"/experiments/{sweep.id}?check=lemma15.b").text
+    targets = set(re.findall(r'href="(?:../catalogue)?#(.*?)"', catalogue + page))
+    assert {"lemma15.b", "name-d_coherence_b"} <= targets <= set(ids)
+    assert 'data-href="../catalogue#name-d_coherence_b"' in page

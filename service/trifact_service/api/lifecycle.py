@@ -23,8 +23,8 @@ from trifact_service.results.view import Archive
 from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
 from trifact_service.store.designs import declarations, planned_design
-from trifact_service.store.lease import scheduler_report, why_no_scheduler
 from trifact_service.store.forecast import Forecast, forecast, refuse_if_no_room
+from trifact_service.store.lease import scheduler_report, why_no_scheduler
 from trifact_service.store.schema import ACTIVE
 
 router = APIRouter(prefix="/v1/experiments", tags=["experiments"])

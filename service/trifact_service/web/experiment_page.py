@@ -70,5 +70,5 @@ def part(request: Request, archive: CurrentArchive, id: str, name: str) -> Respo
     if name not in PARTS:
         raise NotFound(unknown("part", name, PARTS))
     focus = read_focus(archive, id, request.query_params.multi_items())
-    context = PARTS[name](focus) | _HELPERS | {"focus": focus, "view": focus.view}
+    context: dict[str, Any] = PARTS[name](focus) | _HELPERS | {"focus": focus, "view": focus.view}
     return page(request, "part.html", name=name, note=errand().note, root="../", **context)

@@ -12,6 +12,7 @@ from trifact.study.spec import Spec
 from trifact_service.web.typed_values import axis_text, read_axis, read_number
 
 _PARAMETERS = "parameters"
+_DEFAULT_KIND: str = Spec.model_fields["kind"].default
 _ANY_NUMBER = Parameter("", "", "", None)
 
 
@@ -76,7 +77,7 @@ def _leaves() -> dict[str, Key]:
 
 def read_spec(texts: Mapping[str, str], registry: Registry) -> dict[str, Any]:
     """The spec that these fields stand for. An empty one takes its default."""
-    kind, leaves = registry.kind(texts.get("kind") or Spec().kind), _leaves()
+    kind, leaves = registry.kind(texts.get("kind") or _DEFAULT_KIND), _leaves()
     spec: dict[str, Any] = {}
     for path, typed in texts.items():
         if not (text := typed.strip()):
@@ -98,7 +99,7 @@ def read_spec(texts: Mapping[str, str], registry: Registry) -> dict[str, Any]:
 
 def field_texts(spec: Mapping[str, Any], registry: Registry) -> dict[str, str]:
     """The reverse. Parameters keep their order, which numbers the cells."""
-    kind = registry.kind(spec.get("kind", Spec().kind))
+    kind = registry.kind(spec.get("kind", _DEFAULT_KIND))
     texts = {"kind": kind.name}
     for path, key in _leaves().items():
         group, _, name = path.rpartition(".")

@@ -1,9 +1,7 @@
 """Routes of the pages. Every link is relative, so that a proxy may serve them under any path."""
 
-from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -11,17 +9,14 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import Field
 
-from trifact.study.registry import Registry
 from trifact_service.api.access import end_session, start_session
 from trifact_service.api.lifecycle import Listing, list_experiments
 from trifact_service.api.models import Status
 from trifact_service.api.queries import MAX_PAGE_SIZE, CurrentArchive
-from trifact_service.results.descriptions import describe_checks, describe_names, is_representative
 from trifact_service.store import requests
 from trifact_service.store.schema import ACTIVE
-from trifact_service.web import experiment_page, form_page
+from trifact_service.web import catalogue_page, experiment_page, form_page
 from trifact_service.web.responding import page
-from trifact_service.web.templating import render
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -29,7 +24,7 @@ SWAGGER_FILES = "static-offline-docs"
 
 
 def add_pages(app: FastAPI) -> None:
-    for own in (router, experiment_page.router, form_page.router):
+    for own in (router, catalogue_page.router, experiment_page.router, form_page.router):
         app.include_router(own)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
@@ -52,32 +47,6 @@ def home(request: Request, archive: CurrentArchive, asked: Annotated[_Shown, Que
         statuses=get_args(Status),
         is_active=any(state.status in ACTIVE for state in found.items),
         next_size=min(4 * asked.page_size, MAX_PAGE_SIZE),
-    )
-
-
-@router.get("/catalogue")
-def catalogue(request: Request, archive: CurrentArchive) -> str:
-    return _catalogue(archive.installed.registry, bool(request.app.state.token))
-
-
-@lru_cache(maxsize=4)
-def _catalogue(registry: Registry, has_token: bool) -> str:
-    def statement(entry: dict[str, Any]) -> str:
-        return str(entry["id"].partition(".")[0])
-
-    statements = [
-        (name, list(entries))
-        for name, entries in groupby(
-            filter(is_representative, describe_checks(registry)), statement
-        )
-    ]
-    return render(
-        "catalogue.html",
-        root="./",
-        has_token=has_token,
-        statements=statements,
-        names=describe_names(registry),
-        kinds=registry.kinds,
     )
 
 
