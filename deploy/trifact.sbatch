@@ -39,6 +39,11 @@ done
 status=0
 kill $run 2>/dev/null || true
 wait $run || status=$?
+# A stopped srun would kill the nodes outright, and leave their temporary files.
+scancel --quiet --signal=TERM "$SLURM_JOB_ID" || true
+for _ in {1..15}; do
+  if is_alive $nodes; then sleep 1; fi
+done
 kill $nodes $head 2>/dev/null || true
 wait || true
 

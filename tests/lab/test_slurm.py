@@ -22,7 +22,7 @@ SETTINGS = """
 ClusterName=test
 SlurmctldHost=login(10.77.0.2)
 SlurmUser=root
-AuthInfo=socket={folder}/munge,cred_expire=30
+AuthInfo=socket={folder}/own/munge,cred_expire=30
 StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
@@ -80,9 +80,12 @@ def slurm():
                 text=True,
             ).strip()
 
-        files = (f"--{name}-file={folder}/{name}" for name in ("key", "pid", "seed"))
-        start("login", f"munged --foreground --force --socket={folder}/munge {' '.join(files)}")
-        eventually((folder / "munge").exists)
+        (own := folder / "own").mkdir()
+        files = f"--key-file={folder}/key --pid-file={own}/pid --seed-file={own}/seed"
+        for host in network.addresses:
+            network.run(host, f"mount -t tmpfs none {own}")
+            start(host, f"munged --foreground --force --socket={own}/munge {files}")
+            eventually(Path(f"/proc/{network.pids[host]}/root{own}/munge").exists)
         start("login", "slurmctld -D")
         for node in ("node1", "node2"):
             start(node, f"slurmd -D -N {node}")
@@ -138,7 +141,8 @@ def test_a_job_keeps_to_its_grant_and_carries_on_after_its_time_limit(slurm, tmp
     joined = re.findall(r"Joined .* is (\S+), and gives trials (\d+) CPUs and (\d+) MiB", log)
     assert {(ip, cpus) for ip, cpus, _ in joined} == {("10.77.0.3", "1"), ("10.77.0.4", "1")}
     assert all(int(memory) <= 1500 for _, _, memory in joined)
-    assert not left_on(network)
+    assert "Killed" not in log
+    eventually(lambda: not left_on(network))
 
 
 def left_on(network):
