@@ -144,7 +144,9 @@ class Dispatcher:
         """A frozen node reports nothing. So where a batch is late, its node is probed."""
         now, alive = time.monotonic(), self._roster.nodes
         self._probes = {task: sent for task, sent in self._probes.items() if sent[0].id in alive}
-        frozen = {node.id for node, at in self._probes.values() if now > at + _ANSWER_SECONDS}
+        # A probe needs a worker of its own, which may be slow to start while results still come.
+        heard = {n.id: max(at, self._answered.get(n.id, at)) for n, at in self._probes.values()}
+        frozen = {id for id, at in heard.items() if now > at + _ANSWER_SECONDS}
         self._roster.admitted -= frozen
         for task, flight in list(self._flights.items()):
             if flight.node.id not in alive:
