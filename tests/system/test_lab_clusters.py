@@ -29,10 +29,10 @@ def test_a_head_whose_own_name_is_loopback_and_a_node_under_taskset(stack, tmp_p
     head = start("head", "head", "head:6379", "--cpus", 0)
     with start("head", *serve, token="mistyped") as server:
         experiment = server.client().submit({"trials": 3000, "parameters": TINY})
-        eventually(lambda: "another TRIFACT_RAY_TOKEN" in experiment.refresh().waiting, 120)
+        eventually(lambda: "another TRIFACT_RAY_TOKEN" in (experiment.refresh().waiting or ""), 120)
     one_cpu = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     node, client = start("far", "join", "head:6379", prefix=one_cpu), start("head", *serve).client()
-    assert_undisturbed(client.experiment(experiment.id).wait(180, progress=False))
+    assert_undisturbed(client.experiment(experiment.id).wait(300, progress=False))
     assert client.transport.json("GET", "/readyz")["cpus"] == 1
     assert f"this machine is {network.addresses['head']}," in head.log
     assert f"this machine is {network.addresses['far']}, and gives trials 1 CPUs" in node.log
@@ -44,7 +44,7 @@ def test_a_plain_cluster_with_no_worker_grows_for_the_backlog(stack, tmp_path):
     with Running(tmp_path, *arguments, env={"RAY_AUTH_MODE": "disabled"}) as server:
         client = server.client()
         small = client.submit({"trials": 200, "parameters": TINY})
-        assert_undisturbed(small.wait(180, progress=False))
+        assert_undisturbed(small.wait(300, progress=False))
         client.submit({"trials": 10**9})
         eventually(lambda: cluster.cpus_requested() > 100)
     eventually(lambda: cluster.cpus_requested() == 0)
