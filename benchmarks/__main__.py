@@ -6,6 +6,7 @@ from importlib import import_module
 from benchmarks.table import HEADER
 
 NAMES = ["trials", "laws", "algorithms", "fitting", "sweeps", "storing", "queries", "startup"]
+NAMES += ["counting", "plugins"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from benchmarks.serving import finish, seconds, serving, warm_server
+from benchmarks.serving import finish, peak_megabytes, seconds, serving, warm_server
 from benchmarks.table import Line
 from tests.support.processes import TRIFACT
 from trifact_service import Experiment
@@ -31,8 +31,7 @@ def _first_use(
     with serving(folder, "--no-scheduler") as server:
         ask(server.client().experiment(warm_up))
         taken = seconds(partial(ask, server.client().experiment(id)))
-        with open(f"/proc/{server.popen.pid}/status") as status:
-            return taken, int(status.read().split("VmHWM:")[1].split()[0]) / 1024
+        return taken, peak_megabytes(server)
 
 
 def _polling(experiment: Experiment) -> dict[str, float]:

@@ -25,11 +25,16 @@ def serving(folder: str, *options: str) -> Iterator[Running]:
 
 
 @contextmanager
-def warm_server() -> Iterator[tuple[Running, Client, str]]:
-    with TemporaryDirectory() as folder, serving(folder) as server:
+def warm_server(*options: str) -> Iterator[tuple[Running, Client, str]]:
+    with TemporaryDirectory() as folder, serving(folder, *options) as server:
         client = server.client()
         finish(client, {"seed": 999, "trials": 10_000}).delete()
         yield server, client, folder
+
+
+def peak_megabytes(server: Running) -> float:
+    with open(f"/proc/{server.popen.pid}/status") as status:
+        return int(status.read().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def finish(client: Client, spec: dict[str, Any]) -> Experiment:

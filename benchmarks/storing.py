@@ -2,40 +2,72 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cache
+from itertools import count
 from tempfile import TemporaryDirectory
-
-import numpy as np
+from typing import Any
 
 from benchmarks.serving import TINY, finish, seconds, warm_server
 from benchmarks.table import Line
-from tests.support.bench import anywhere, bench_on
+from tests.support.bench import Bench, anywhere, bench_on
 from tests.support.built_in import cell_of, run_trials
 from tests.support.postgres import Postgres
+from trifact.study.trial_block import TrialBlock
+from trifact_service.store.rows import COPY_HEADER, copied
 
 TRIALS = 1_000_000
 
 
-def _per_trial(url: str) -> float:
-    """The scheduler's own code, with every check on, fed results that cost nothing to make."""
-    ready = run_trials(cell_of("bounds", 0, {}), 0, 5000)
+@cache
+def _ready() -> TrialBlock:
+    return run_trials(cell_of("bounds", 0, {}), 0, 5000)
+
+
+def feed(bench: Bench) -> None:
+    """Run the scheduler's own code on results that cost nothing to make."""
+    ready = _ready()
+    bench.recorder.read_requests()
+    while bench.backlog.has_work:
+        for _ in range(40):  # half a second of results, as a busy scheduler commits them
+            if batch := bench.backlog.next_batch(anywhere, Counter()):
+                blocks = (TrialBlock(p.start, ready.values[: p.trials], {}) for p in batch.pieces)
+                bench.backlog.receive(batch, [(b, 3e-4 * len(b.values)) for b in blocks])
+        bench.recorder.commit()
+        while bench.recorder.behind:
+            bench.recorder.catch_up()
+
+
+def _per_trial(url: str, **spec: Any) -> float:
     with bench_on(url) as bench:
-        experiment = bench.client.submit({"trials": TRIALS})
-
-        def feed() -> None:
-            bench.recorder.read_requests()
-            while bench.backlog.has_work:
-                for _ in range(40):  # half a second of results, as a busy scheduler commits them
-                    if batch := bench.backlog.next_batch(anywhere, Counter()):
-                        (piece,) = batch.pieces
-                        values = np.array(ready.values[: batch.trials])
-                        block = replace(ready, start=piece.start, values=values)
-                        bench.backlog.receive(batch, [(block, 3e-4 * batch.trials)])
-                bench.recorder.commit()
-
-        taken = seconds(feed)
+        experiment = bench.client.submit({"trials": TRIALS} | spec)
+        taken = seconds(lambda: feed(bench))
         assert experiment.refresh().trials_done == TRIALS
     return taken / TRIALS
+
+
+def _bulk_load(url: str) -> float:
+    """The driver alone, given the same rows in its own fastest form, in one transaction."""
+    with bench_on(url) as bench:
+        bench.client.submit({"trials": 1})
+        values, size = _ready().values, len(_ready().values)
+        blocks = [TrialBlock(start, values, {}) for start in range(0, TRIALS, size)]
+        if bench.database.is_sqlite:
+            rows = [(1, i, None, *row) for i, row in enumerate(values.tolist() * len(blocks))]
+        else:
+            content = [COPY_HEADER, *(copied(1, block) for block in blocks)]
+
+        def load() -> None:
+            with bench.database.writing() as connection:
+                cursor = connection.connection.cursor()
+                if bench.database.is_sqlite:
+                    marks = ",".join("?" * len(rows[0]))
+                    cursor.executemany(f"INSERT INTO bounds_trials VALUES ({marks})", rows)
+                    return
+                with cursor.copy("COPY bounds_trials FROM STDIN (FORMAT BINARY)") as copy:
+                    for part in content:
+                        copy.write(part)
+
+        return seconds(load) / TRIALS
 
 
 def _optuna(folder: str) -> float:
@@ -49,21 +81,14 @@ def _optuna(folder: str) -> float:
 
 
 def measure() -> Iterator[Line]:
-    with TemporaryDirectory() as folder:
-        peer = _optuna(folder)
-        yield Line(
-            "store and count a trial, SQLite",
-            _per_trial(f"sqlite:///{folder}/a.db"),
-            "Optuna, empty trial",
-            peer,
-        )
-        with Postgres() as postgres:
-            yield Line(
-                "store and count a trial, PostgreSQL",
-                _per_trial(postgres.new_database()),
-                "Optuna, empty trial",
-                peer,
-            )
+    with TemporaryDirectory() as folder, Postgres() as postgres:
+        peer, files = _optuna(folder), (f"sqlite:///{folder}/{n}.db" for n in count())
+        _ready()
+        for name, new in (("SQLite", files.__next__), ("PostgreSQL", postgres.new_database)):
+            every = _per_trial(new())
+            yield Line(f"store a trial and count every check, {name}", every, "Optuna", peer)
+            one, floor = _per_trial(new(), checks=["lemma9.both.a"]), _bulk_load(new())
+            yield Line(f"the same with one check, {name}", one, "bulk load", floor, is_floor=True)
     with warm_server() as (server, client, _):
         (scheduler,) = server.named("trifact_service.runtime.child")
         hosts = [

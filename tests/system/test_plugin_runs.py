@@ -96,6 +96,12 @@ def test_the_file_travels_and_a_node_that_lacks_an_import_is_named(cluster, tmp_
         assert re.search(r"process died, on each of 3.*\n.*line 14, in rogue", causes["crashes"])
         assert causes["reads"].startswith("FileNotFoundError")
         assert (rogue.errors, (rogue.trials()["value"] >= 0.1).sum()) == (4, 28)
+        faults["fault"].remove("spins")  # which takes longest to end
+        with pytest.warns(UserWarning, match="trials"):
+            counted = client.submit(rogue.spec | {"parameters": faults, "keep": 0}).wait(300)
+        assert "process died" in counted.error_rows(fault="crashes")["cause"][0]
+        same = rogue.violation_rates(fault=faults["fault"]).drop(columns="cell")
+        assert counted.violation_rates().drop(columns="cell").equals(same)
 
 
 def test_the_pages_commands_give_a_comparison_a_phase_diagram_and_a_failure(cluster, tmp_path):
@@ -139,3 +145,16 @@ def test_commands_fail_with_the_cause_when_a_plug_in_does(tmp_path):
     assert re.search(r"(?s)never: IndexError.*line 3.*clock: trial 0 gave now = ", told)
     told = trifact(tmp_path, "run", "spec.yaml", "--cpus", 1, status=1, TRIFACT_PLUGINS="bad.py")
     assert "3 of 3 trials are errors. The first is trial 0 of cell 0: IndexError" in told
+
+
+def test_a_run_with_a_plugin_takes_its_turn_beside_a_server_without_it(tmp_path):
+    (tmp_path / "rogues.py").write_text(ROGUES)
+    spec = {"kind": "rogue", "trials": 5000, "keep": 10, "checks": ["value <= 0.5"]}
+    (tmp_path / "spec.yaml").write_text(json.dumps(spec))
+    with Running(tmp_path, "serve", "--port", 0, "--cpus", 1) as server:
+        server.says("now holds the database")
+        assert "5,000" in trifact(
+            tmp_path, "run", "spec.yaml", "--plugin", "rogues.py", "--cpus", 1
+        )
+        later = server.client().submit({"trials": 3}).wait(120, progress=False)
+        assert later.trials_done == 3

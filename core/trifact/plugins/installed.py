@@ -1,5 +1,6 @@
 """The plug-ins that a process was given."""
 
+import os
 import pickle
 from collections.abc import Iterable
 from contextlib import suppress
@@ -30,7 +31,7 @@ class Installed:
                 raise PluginError(f"{plugin.name} is defined both in {where}")
         refuse_clashes(by_name.values())
         for plugin in by_name.values():
-            if (label := _label(plugin)) not in self._known:
+            if (label := plugin.label) not in self._known:
                 self._known[label] = plugin
                 if self.folder:
                     (self.folder / label).write_bytes(pickle.dumps(plugin))
@@ -40,16 +41,16 @@ class Installed:
     def registry(self) -> Registry:
         return registry_with(self.current)
 
+    def labels(self) -> list[str]:
+        """Of all that `find` can give."""
+        return sorted({*self._known, *(os.listdir(self.folder) if self.folder else ())})
+
     def find(self, declared: Plugin) -> Plugin | None:
         """The plug-in, with its code, that a stored declaration speaks of."""
-        label = _label(declared)
+        label = declared.label
         if label not in self._known and self.folder:
             # A declaration comes from the database, so it may pick a file but never name a path.
             with suppress(StopIteration):
                 file = next(path for path in self.folder.iterdir() if path.name == label)
                 self._known[label] = pickle.loads(file.read_bytes())
         return self._known.get(label)
-
-
-def _label(plugin: Plugin) -> str:
-    return f"{plugin.name}-{plugin.digest}"

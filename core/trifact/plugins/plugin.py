@@ -39,6 +39,10 @@ class Plugin:
     constants: tuple[str, ...] = ()
 
     @property
+    def label(self) -> str:
+        return f"{self.name}-{self.digest}"
+
+    @property
     def version(self) -> str:
         return self.digest + f"_{self.generation}" * (self.generation > 1)
 

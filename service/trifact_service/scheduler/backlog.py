@@ -185,7 +185,7 @@ class Backlog:
         taken, guessed = Counter[Hashable](), Counter[Hashable]()
         for piece, (block, seconds) in zip(batch.pieces, results, strict=False):
             work, count = piece.work, block.stop - block.start
-            work.seconds_per_trial, work.is_timed = max(seconds / count, 1e-6), True
+            work.seconds_per_trial, work.is_timed = max(seconds / count, 1e-7), True
             taken.update({_sort_of(work): seconds})
             guessed.update({_sort_of(work): count * work.cost.seconds})
             self.accept(work, block)

@@ -13,7 +13,7 @@ from trifact_service.common.problems import Unavailable
 from trifact_service.scheduler.appetite import appetite
 from trifact_service.scheduler.backlog import Backlog
 from trifact_service.scheduler.recorder import Recorder
-from trifact_service.store.lease import Lease, LeaseLost
+from trifact_service.store.lease import Lease, LeaseLost, Standby
 from trifact_worker.autoscaling import Request
 from trifact_worker.node import LocalNode, NodeOptions
 
@@ -29,6 +29,8 @@ _RETRY_SECONDS = 1
 _HEARTBEAT_SECONDS = 1
 _AUTOSCALER_SECONDS = 2
 _LOG_SECONDS = 10
+_TURN_SECONDS = 60  # when another scheduler has plug-ins that this one lacks
+_PATIENCE_SECONDS = 20  # for such a scheduler to start
 
 
 class Scheduler:
@@ -45,7 +47,7 @@ class Scheduler:
         # On a shared cluster the driver has a node of its own, which runs no trials.
         self._options = replace(node, cpus=0) if node.address else node
         self._backlog = Backlog()
-        self._recorder = Recorder(lease, self._backlog, installed, since or 0)
+        self._installed, self._recorder = installed, Recorder(lease, self._backlog, installed, 0)
         self._node: LocalNode | None = None
         self._dispatcher: Dispatcher | None = None
         self._report: dict[str, Any] = {"waiting": "Ray is starting"}
@@ -56,24 +58,46 @@ class Scheduler:
         self._logged = (time.monotonic(), 0)
 
     def run(self) -> None:
-        while not self._try("lease", lambda: self._lease.renew(self._report, acquire=True)):
+        while self._take_turn() and not self._stop.wait(2 * _RETRY_SECONDS):
+            log.info("Made way for a scheduler with other plug-ins")
+
+    def _acquire(self) -> bool:
+        if self._lease.renew(self._report, acquire=True):
+            return True
+        self._lease.stand_by(Standby(self._since or 0, self._installed.labels()))
+        return False
+
+    def _take_turn(self) -> bool:
+        while not self._try("lease", self._acquire):
             if self._is_due("standby", 600):
                 log.info("Standing by: another scheduler holds this database")
             if self._stop.wait(_RETRY_SECONDS / 2):
-                return
+                return False
         log.info("This scheduler now holds the database")
-        heartbeat = threading.Thread(target=self._beat, daemon=True)
+        self._backlog, since = Backlog(), self._since or 0
+        self._recorder = Recorder(
+            self._lease, self._backlog, self._installed, since, _PATIENCE_SECONDS
+        )
+        self._dispatcher = self._dispatcher and type(self._dispatcher)(self._backlog)
+        is_over, turn_ends = threading.Event(), time.monotonic() + _TURN_SECONDS
+        heartbeat = threading.Thread(target=self._beat, args=(is_over,), daemon=True)
         heartbeat.start()
         while not self._stop.is_set():
             self._step()
+            is_done = not self._backlog.demands or time.monotonic() > turn_ends
+            if is_done and self._recorder.sharing.is_turn_of_another:
+                break
         if self._dispatcher:
             self._dispatcher.collect(0)
         with suppress(Unavailable):
             self._recorder.commit()
-            heartbeat.join()
+        is_over.set()
+        heartbeat.join()
+        with suppress(Unavailable):
             self._lease.release()
         if self._request and self._dispatcher:
             self._request.ask(0, 0)
+        return True
 
     def _step(self) -> None:
         if self._lease_lost:
@@ -129,11 +153,13 @@ class Scheduler:
 
     def _update_report(self) -> None:
         recorder = self._recorder
-        report = self._dispatcher.report() if self._dispatcher else {"waiting": "Ray is starting"}
+        starting: dict[str, Any] = {"waiting": "Ray is starting"}
+        report = self._dispatcher.report() if self._dispatcher else starting
         report["waiting"] = next(iter(self._obstacles.values()), report["waiting"])
         report |= {"trials_stored": recorder.trials_stored, "errors_stored": recorder.errors_stored}
         self._report = report | {
-            "since": self._since,
+            "since": recorder.sharing.since,
+            "waiting_for": report.get("waiting_for", {}) | recorder.sharing.deferred,
             "rates": recorder.rates(),
             "trials_buffered": self._backlog.waiting_trials,
         }
@@ -150,8 +176,8 @@ class Scheduler:
                     report.get("retries", 0),
                 )
 
-    def _beat(self) -> None:
+    def _beat(self, is_over: threading.Event) -> None:
         """On its own thread, because starting Ray can block for longer than the lease lasts."""
-        while not self._stop.wait(_HEARTBEAT_SECONDS) and not self._lease_lost:
+        while not is_over.wait(_HEARTBEAT_SECONDS) and not self._lease_lost:
             with suppress(Unavailable):
                 self._lease_lost = not self._lease.renew(self._report)

@@ -12,6 +12,7 @@ from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import NotFound
 from trifact_service.scheduler import audit
 from trifact_service.scheduler.backlog import Backlog
+from trifact_service.scheduler.sharing import Sharing
 from trifact_service.scheduler.work import Work
 from trifact_service.store import generations, intake
 from trifact_service.store.counters import SeriesKey
@@ -29,8 +30,11 @@ def _series(item: Work | intake.Wanted) -> SeriesKey:
 class Recorder:
     """Memory changes only after a commit, so a step that the database refuses can be repeated."""
 
-    def __init__(self, lease: Lease, backlog: Backlog, installed: Installed, since: int) -> None:
-        self._lease, self._backlog, self._installed, self.since = lease, backlog, installed, since
+    def __init__(
+        self, lease: Lease, backlog: Backlog, installed: Installed, since: int, patience: float = 0
+    ) -> None:
+        self._lease, self._backlog, self._installed = lease, backlog, installed
+        self.sharing = Sharing(installed, since, patience)
         self._history: dict[str, deque[tuple[float, int]]] = {}
         # The series that passed their audit, or needed none. A search's next round keeps them.
         self._sound: dict[str, set[SeriesKey]] = {}
@@ -48,7 +52,12 @@ class Recorder:
 
     def read_requests(self) -> None:
         with self._lease.database.reading() as connection:
-            active = intake.active(connection, self.since)
+            self.sharing.look(connection)
+            active = {
+                id: row
+                for id, row in intake.active(connection, self.sharing.since).items()
+                if id in self._backlog.demands or not self.sharing.defers(connection, id)
+            }
         for id in self._backlog.demands.keys() - active.keys():
             self._backlog.remove(id)
             self.behind.discard(id)

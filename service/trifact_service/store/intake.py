@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, bindparam, case, select
 
 from trifact.common.errors import InputError
 from trifact.plugins.installed import Installed
+from trifact.plugins.plugin import Plugin
 from trifact.study.cells import Cell
 from trifact.study.counting import CountedBlock
 from trifact.study.parts import Cost, Measure
@@ -58,6 +60,15 @@ class Wanted:
 def active(connection: Connection, since: int) -> dict[str, Any]:
     """The unfinished experiments that were requested after the request numbered `since`."""
     return {row.id: row for row in connection.execute(_ACTIVE, {"since": since})}
+
+
+def plugins_of(connection: Connection, id: str) -> list[Plugin]:
+    """Those that an unfinished experiment runs."""
+    with suppress(InputError):  # `begin` says why it cannot run
+        if row := _if_active(connection, id):
+            design = design_of(row)
+            return [plugin for name, plugin in design.plugins.items() if name in design.versions]
+    return []
 
 
 def begin(connection: Connection, id: str, installed: Installed) -> list[Wanted]:

@@ -16,6 +16,7 @@ from trifact.study.trial_block import TrialBlock
 from trifact_service.common.problems import NotFound
 from trifact_service.store.schema import timings, trial_table
 
+COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _DELETED = "the experiment was deleted while it was being read"
 
 
@@ -24,16 +25,17 @@ def insert_trials(
 ) -> None:
     """Each block goes to the cell with the id beside it. NaN is stored as NULL."""
     table, quoting = trial_table(measure), connection.dialect.identifier_preparer
-    rows = chain.from_iterable(_rows(*pair) for pair in blocks)
     target = f"{quoting.format_table(table)} ({', '.join(map(quoting.format_column, table.c))})"
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
+        rows = chain.from_iterable(_rows(*pair) for pair in blocks)
         cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows)
     else:
         with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int4", "int8", "text", *["float8"] * len(measure.statistics)])
-            for row in rows:
-                copy.write_row(row)
+            copy.write(COPY_HEADER)
+            for cell_id, block in blocks:
+                copy.write(copied(cell_id, block))
+            copy.write(_COPY_TRAILER)
     cursor.close()
     timed = [
         {"cell_id": cell_id, "trial": index, "cpu_seconds": seconds}
@@ -47,12 +49,34 @@ def insert_trials(
 
 
 def _rows(cell_id: int, block: TrialBlock) -> Iterator[tuple[Any, ...]]:
-    values: Any = block.values.T
-    if (missing := np.isnan(values)).any():
-        values = values.astype(object)
-        values[missing] = None
+    """SQLite itself turns NaN into NULL."""
     indices = range(block.start, block.stop)
-    return zip(repeat(cell_id), indices, map(block.errors.get, indices), *values.tolist())
+    return zip(repeat(cell_id), indices, map(block.errors.get, indices), *block.values.T.tolist())
+
+
+def copied(cell_id: int, block: TrialBlock) -> bytes:
+    """Binary COPY rows: a count of fields, then each one's length (-1 for NULL) and its bytes."""
+    count, width = block.values.shape
+    head = [
+        ("fields", ">i2"),
+        ("cell", ">i4", 2),
+        ("size", ">i4"),
+        ("trial", ">i8"),
+        ("error", ">i4"),
+    ]
+    rows = np.empty(count, [*head, ("values", [("size", ">i4"), ("value", ">f8")], (width,))])
+    rows["fields"], rows["cell"], rows["size"], rows["error"] = 3 + width, (4, cell_id), 8, -1
+    rows["trial"], missing = np.arange(block.start, block.stop), np.isnan(block.values)
+    rows["values"]["size"], rows["values"]["value"] = np.where(missing, -1, 8), block.values
+    if not (block.errors or missing.any()):
+        return rows.tobytes()
+    causes = {index - block.start: cause.encode() for index, cause in sorted(block.errors.items())}
+    rows["error"][list(causes)] = list(map(len, causes.values()))
+    first, sent = np.dtype(head).itemsize, np.ones((count, rows.itemsize), dtype=bool)
+    sent[:, first:] = ((np.arange(12) < 4) | ~missing[..., None]).reshape(count, -1)
+    places = (np.r_[0, sent.sum(axis=1).cumsum()] + first)[list(causes)]
+    parts = np.split(rows.view(np.uint8)[sent.ravel()], places)
+    return b"".join(chain(*zip(map(bytes, parts), [*causes.values(), b""], strict=True)))
 
 
 @lru_cache(maxsize=512)

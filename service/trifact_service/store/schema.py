@@ -36,6 +36,16 @@ control = Table(
     Column("report", JSON, nullable=False),
 )
 
+# The schedulers that wait for the lease: which requests they would serve, and their plug-ins.
+standbys = Table(
+    "standbys",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("expires_at", Double, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("plugins", JSON, nullable=False),
+)
+
 experiments = Table(
     "experiments",
     metadata,

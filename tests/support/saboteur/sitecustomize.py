@@ -1,7 +1,8 @@
 """Loaded by Python at start-up, in processes that a test has asked to misbehave.
 
 `delay` slows each trial. `raises` and `kills` are trial indices, which fail for as long as the
-file `while_exists` does. `engine` is the version that the node claims.
+file `while_exists` does. `engine` is the version that the node claims. With
+`sleeps_instead`, counting takes that long for a trial, and finds nothing.
 """
 
 import json
@@ -26,3 +27,17 @@ if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys
         return draw(self, index)
 
     Draws.draw = faulty_draw
+
+    if "sleeps_instead" in faults:
+        import numpy as np
+
+        from trifact.inference.tally import COUNTS
+        from trifact.study.counting import CountedBlock
+        from trifact_worker import tasks
+
+        def sleep_instead(kind, cell, checks, counting, start, stop, **_):
+            time.sleep((stop - start) * faults["sleeps_instead"])
+            counts = np.zeros((len(counting.points), len(checks), len(COUNTS)), dtype=np.int64)
+            return CountedBlock(start, stop, counts, 0, [], {})
+
+        tasks.count_trials = sleep_instead

@@ -35,6 +35,13 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("generation", sa.Integer, nullable=False),
     )
+    op.create_table(
+        "standbys",
+        sa.Column("holder", sa.Text, primary_key=True),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.Column("since", sa.BigInteger, nullable=False),
+        sa.Column("plugins", sa.JSON, nullable=False),
+    )
     op.add_column("experiment_cells", sa.Column("samples", sa.JSON))
     op.drop_index("ix_cells_retrying", "cells")
     _change("cells", "stored errors retrying", "versions", sa.JSON, "{}", sqlite_autoincrement=True)
