@@ -118,14 +118,38 @@ class Client:
     def submit(
         self, spec: "Mapping[str, Any] | PathLike | Spec", *, idempotency_key: str | None = None
     ) -> "Experiment":
-        """Submit a dict, a YAML or JSON file, or a `trifact.Spec`."""
+        """Ask for an experiment, without waiting for it.
+
+        Parameters
+        ----------
+        spec : dict, path or trifact.Spec
+            A path is of a YAML or JSON file.
+        idempotency_key : str
+            The same key with the same spec gives the same experiment.
+
+        Examples
+        --------
+        >>> client.submit({"trials": 100, "parameters": {"m": [300, 500]}}).trials_total
+        200
+        """
         return Experiment(
             self.transport,
             self._post(spec, {"Idempotency-Key": idempotency_key or secrets.token_hex(16)}, {}),
         )
 
     def validate(self, spec: "Mapping[str, Any] | PathLike | Spec") -> Record:
-        """The numbers of cells and trials that a spec would need. Nothing is stored."""
+        """The cells, trials, time and space that a spec would need. Nothing is stored.
+
+        Parameters
+        ----------
+        spec : dict, path or trifact.Spec
+            A path is of a YAML or JSON file.
+
+        Examples
+        --------
+        >>> client.validate({"parameters": {"m": [300, 500]}})["cells"]
+        2
+        """
         return self._post(spec, {}, {"validate_only": True})
 
     def _post(self, spec: Any, headers: dict[str, str], query: Record) -> Record:
@@ -138,6 +162,18 @@ class Client:
         return answer
 
     def experiment(self, id: str) -> "Experiment":
+        """An experiment that the server holds.
+
+        Parameters
+        ----------
+        id : str
+            As `submit` gave it.
+
+        Examples
+        --------
+        >>> client.experiment(experiment.id).status
+        'completed'
+        """
         if not id.isalnum():
             raise ValueError(f"an experiment's id is letters and digits, not {id!r}")
         return Experiment(self.transport, {"id": id}).refresh()
@@ -145,7 +181,20 @@ class Client:
     def experiments(
         self, search: str | None = None, *, kind: str | None = None, status: str | None = None
     ) -> list["Experiment"]:
-        """Newest first. Each word of `search` must be in the name or the id."""
+        """The server's experiments, newest first.
+
+        Parameters
+        ----------
+        search : str
+            Words that must all be in the name or the id.
+        kind, status : str
+            Only those with these.
+
+        Examples
+        --------
+        >>> len(client.experiments(experiment.id))
+        1
+        """
         query = as_query({"search": search, "kind": kind, "status": status})
         return [
             Experiment(self.transport, state)
@@ -153,14 +202,43 @@ class Client:
         ]
 
     def kinds(self) -> list[Record]:
-        """What the server can run, plug-ins included."""
+        """What the server can run, plug-ins included.
+
+        Examples
+        --------
+        >>> client.kinds()[0]["name"]
+        'bounds'
+        """
         return list(self.transport.items("/v1/kinds", {}))
 
     def checks(self, kind: str | None = None) -> "DataFrame":
+        """The catalogue.
+
+        Parameters
+        ----------
+        kind : str
+            Only those of this kind.
+
+        Examples
+        --------
+        >>> "lemma15.b" in client.checks("bounds")["id"].tolist()
+        True
+        """
         return as_frame(self.transport.items("/v1/checks", as_query({"kind": kind})))
 
     def statistics(self, kind: str | None = None) -> "DataFrame":
-        """The names that an inequality may use."""
+        """The names that an inequality may use.
+
+        Parameters
+        ----------
+        kind : str
+            Only those of this kind.
+
+        Examples
+        --------
+        >>> "sigma_min_a" in client.statistics("bounds")["name"].tolist()
+        True
+        """
         return as_frame(self.transport.items("/v1/statistics", as_query({"kind": kind})))
 
 

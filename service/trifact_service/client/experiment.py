@@ -1,44 +1,31 @@
-"""An experiment on a server, as the client presents it.
-
-Keyword arguments named after parameters filter the cells (`m=500`) or, for evaluation parameters,
-evaluate at another value (`delta=0.2`). Each may be a list.
-"""
+"""An experiment on a server, as the client presents it: its state, its steering and its files."""
 
 import json
 import os
 import secrets
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trifact_service.client.following import follow
+from trifact_service.client.frames import Frames
 from trifact_service.client.transport import Transport
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import (
-    ARROW,
     Record,
-    arrow_frame,
-    as_frame,
     as_query,
-    by_statistic,
     plain,
 )
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
 PathLike = str | os.PathLike[str]
-Checks = str | Iterable[str] | None
 
 _EXPORT_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}
 
 
-class Experiment:
+class Experiment(Frames):
     """An experiment on a server. The fields of its last known `state` are attributes too."""
 
     def __init__(self, transport: Transport, state: Record) -> None:
@@ -59,16 +46,48 @@ class Experiment:
         return self
 
     def refresh(self) -> "Experiment":
+        """Fetch its state again.
+
+        Examples
+        --------
+        >>> experiment.refresh().status
+        'completed'
+        """
         return self._update("GET")
 
     def cancel(self) -> "Experiment":
+        """Stop asking for trials. Those that are done stay, and their rates are valid.
+
+        Examples
+        --------
+        >>> client.submit({"trials": 10**5}).cancel().status
+        'cancelled'
+        """
         return self._update("POST", "/cancel")
 
     def resume(self) -> "Experiment":
+        """Carry on, and try any error rows again.
+
+        Examples
+        --------
+        >>> experiment.resume().trials_done
+        80
+        """
         return self._update("POST", "/resume")
 
     def extend(self, trials: float) -> "Experiment":
-        """Set a new total for each cell. It can be lowered, down to what is done."""
+        """Set a new total for each cell, and carry on.
+
+        Parameters
+        ----------
+        trials : int
+            It can be lowered too, down to what is done.
+
+        Examples
+        --------
+        >>> client.submit({"trials": 10}).extend(500).cancel().trials_total
+        500
+        """
         return self._update(
             "POST",
             "/extend",
@@ -77,13 +96,37 @@ class Experiment:
         )
 
     def rename(self, name: str) -> "Experiment":
+        """Give it another name.
+
+        Parameters
+        ----------
+        name : str
+            One line.
+
+        Examples
+        --------
+        >>> experiment.rename("first try").name
+        'first try'
+        """
         return self._update("PATCH", json={"name": name})
 
     def spec_yaml(self) -> str:
-        """The spec with its defaults, as the text of a file that runs the same trials."""
+        """The spec with its defaults, as the text of a file that runs the same trials.
+
+        Examples
+        --------
+        >>> "trials: 40" in experiment.spec_yaml()
+        True
+        """
         return b"".join(self.stream("spec")).decode()
 
     def delete(self) -> None:
+        """Delete it, and the trials that no other experiment shares.
+
+        Examples
+        --------
+        >>> client.submit({"trials": 10}).delete()
+        """
         self._transport.request("DELETE", self._path)
 
     @property
@@ -91,7 +134,20 @@ class Experiment:
         return self.status in ("queued", "running")
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> "Experiment":
-        """Return once it is completed or cancelled. Raises ServiceError if it has failed."""
+        """Return once it is completed or cancelled. Raises ServiceError if it has failed.
+
+        Parameters
+        ----------
+        timeout : float
+            The seconds after which to raise TimeoutError. The experiment carries on.
+        progress : bool
+            Whether to show a bar.
+
+        Examples
+        --------
+        >>> experiment.wait(progress=False).status
+        'completed'
+        """
         began = time.monotonic()
 
         def mind_the_time() -> None:
@@ -114,90 +170,60 @@ class Experiment:
             return f"{counted}. The first is {where}: {first['cause']}"
         return None
 
-    def records(self, what: str, **query: Any) -> Iterator[Record]:
-        """The items of one of the experiment's lists, such as `violation-rates`, as dicts."""
-        return self._transport.items(f"{self._path}/{what}", as_query(query))
-
-    def violation_rates(self, check: Checks = None, **parameters: Any) -> "DataFrame":
-        """`check` takes ids, prefixes and inequalities of your own."""
-        return as_frame(
-            self.records("violation-rates", check=check, page_size=10_000, **parameters)
-        )
-
-    def curve(self, check: Checks = None, **parameters: Any) -> "DataFrame":
-        """Rates over a grid of Δ."""
-        return as_frame(self.records("curve", check=check, page_size=10_000, **parameters))
-
-    def smallest_delta(
-        self, check: Checks = None, share: float = 0.95, **parameters: Any
-    ) -> "DataFrame":
-        return as_frame(self.records("smallest-delta", check=check, share=share, **parameters))
-
-    def tightness(self, check: Checks = None, **parameters: Any) -> "DataFrame":
-        return as_frame(self.records("tightness", check=check, page_size=10_000, **parameters))
-
-    def thresholds(self, **parameters: Any) -> "DataFrame":
-        """What the spec's `solve` has found: a row for each setting of the other parameters.
-
-        Keyword arguments filter the settings: `experiment.thresholds(method="auto")`.
-        """
-        return as_frame(self.records("thresholds", **parameters))
-
-    def decay(
-        self, check: Checks = None, exponent: str | None = None, **parameters: Any
-    ) -> "DataFrame":
-        """For each check, the constant C that fits rate ∝ exp(-C · the printed exponent).
-
-        `exponent` is a formula to use instead: `experiment.decay(exponent="delta**2 * n")`.
-        """
-        return as_frame(self.records("decay", check=check, exponent=exponent, **parameters))
-
-    def summary(self, statistic: Checks = None, **parameters: Any) -> "DataFrame":
-        """One row for each cell and statistic."""
-        return as_frame(by_statistic(self.records("summary", statistic=statistic, **parameters)))
-
-    def compare(self, by: str = "method", check: Checks = None, **parameters: Any) -> "DataFrame":
-        """Each pair of values of the swept parameter `by`, trial by trial, with an exact test."""
-        return as_frame(self.records("compare", by=by, check=check, **parameters))
-
-    def timings(self, **parameters: Any) -> "DataFrame":
-        """The CPU seconds of each cell's solver."""
-        return as_frame(self.records("timings", **parameters))
-
-    def error_rows(self, **parameters: Any) -> "DataFrame":
-        """The trials that raised, crashed or ran out of time, each with its cause."""
-        return as_frame(self.records("errors", page_size=10_000, **parameters))
-
-    def trials(
-        self, violated: str | None = None, limit: int | None = None, **parameters: Any
-    ) -> "DataFrame":
-        size = max(1, min(limit or 10_000, 10_000))
-        query = as_query({"violated": violated, "page_size": size, **parameters})
-        pages = self._transport.binary_pages(f"{self._path}/trials", query, ARROW)
-        return arrow_frame(islice(pages, limit and -(-limit // size))).iloc[:limit]
-
-    def counterexamples(self, check: str, limit: int = 100, **parameters: Any) -> "DataFrame":
-        """The `limit` trials that violate a check worst, with `observed` and `bound`."""
-        size = min(limit, 10_000)
-        rows = self.records("counterexamples", check=check, page_size=size, **parameters)
-        return as_frame(islice(rows, limit))
-
     def replay(self, cell: int, index: int) -> Record:
-        """Rebuild a trial. `matches` says whether it gave the stored statistics."""
+        """Rebuild a trial. `matches` says whether it gave the stored statistics.
+
+        Parameters
+        ----------
+        cell, index : int
+            The numbers of the cell and of its trial, from 0.
+
+        Examples
+        --------
+        >>> experiment.replay(0, 7)["matches"]
+        True
+        """
         replayed: Record = self._transport.json(
             "GET", f"{self._path}/replay", params={"cell": cell, "index": index}
         )
         return replayed
 
     def save_trial(self, cell: int, index: int, path: PathLike) -> str:
-        """Write a trial's matrices to .npz or .mat. Returns `matches`, `differs` or `error-row`."""
+        """Write a trial's matrices. Returns `matches`, `differs`, `error-row` or `not-stored`.
+
+        Parameters
+        ----------
+        cell, index : int
+            The numbers of the cell and of its trial, from 0.
+        path : path
+            It ends in .npz or .mat.
+
+        Examples
+        --------
+        >>> experiment.save_trial(0, 7, folder / "trial.npz")
+        'matches'
+        """
         format = _format_of(path, {".npz": "npz", ".mat": "mat"})
         return self._download("replay", {"cell": cell, "index": index, "format": format}, path)[
             "Trifact-Replay"
         ]
 
     def export(self, what: str, path: PathLike, **query: Any) -> None:
-        """Write `rates` or `trials` to .csv, .jsonl or .parquet, or `rates` to .tex."""
+        """Write a table to a file.
+
+        Parameters
+        ----------
+        what : {"rates", "trials"}
+            Which table.
+        path : path
+            It ends in .csv, .jsonl or .parquet or, for rates, .tex.
+        **query
+            Filters, `check` for rates, and `violated` for trials.
+
+        Examples
+        --------
+        >>> experiment.export("rates", folder / "rates.csv", check="lemma15.b")
+        """
         self._download(
             f"export/{what}", {"format": _format_of(path, _EXPORT_FORMATS)} | query, path
         )
@@ -207,7 +233,19 @@ class Experiment:
             yield from response.iter_bytes()
 
     def figure(self, name: str = "rates", **options: Any) -> "Figure":
-        """Rates, heatmap, bound, curve, decay, thresholds, statistics, time, or its kind's own."""
+        """A figure, to show in a notebook or to save.
+
+        Parameters
+        ----------
+        name : str
+            rates, heatmap, bound, curve, decay, thresholds, statistics, time, or its kind's own.
+        **options
+            Filters, `check`, `width` and the options that docs/results.md lists.
+
+        Examples
+        --------
+        >>> experiment.figure("rates", check="lemma15.b").save(folder / "rates.pdf")
+        """
         return Figure(self, name, options)
 
     def _download(self, what: str, query: Record, path: PathLike) -> Mapping[str, str]:
