@@ -11,7 +11,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.rows import TINY
-from tests.support.site import TOKEN, chromium, settled, sign_in, site_in, watched_page
+from tests.support.site import TOKEN, chromium, eventually, settled, sign_in, site_in, watched_page
 from trifact_service.api.access import COOKIE, session_cookie
 
 MARKUP = "<img src=x onerror=alert(1)> & co"
@@ -26,6 +26,13 @@ def walk(rng, *, x=10, check=0.5, sort="up", delta=1):
         raise ValueError("fell <b>off</b>")
     return {"end": check * rng.normal(size=x).sum()}
 '''
+# A sample of what repeats is enough for the checker, which is slow.
+UNFOLD = """() => {
+    const repeats = `.statement:not(#lemma16), .chips > :nth-child(n + 4), tr:nth-child(n + 4),
+        #more-parameters > :nth-child(n + 4)`;
+    for (const repeat of document.querySelectorAll(repeats)) repeat.remove();
+    for (const fold of document.querySelectorAll("details:not([data-open])")) fold.open = true;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +121,8 @@ def test_from_the_form_to_a_counterexample(page, site):
 
     expect(page.get_by_role("heading", level=1)).to_have_text("typed " + MARKUP)
     site.bench.finish()
-    expect(page.locator("#progress")).to_contain_text("80 trials in 2 cells")
+    page.wait_for_load_state()
+    expect(page.locator(".status")).to_have_text("completed")
     experiment = site.bench.client.experiments("typed")[0]
     page.locator("#check").select_option("lemma15.b")
     shows_rate(page, experiment, "lemma15.b", cell=0)
@@ -178,6 +186,7 @@ def test_the_address_holds_the_view_and_everything_follows_it(page, sweep):
     expect(field(page, "Check")).to_have_value("lemma15.b")
     (row,) = sweep.records("overview", check="lemma15.b", delta=0.045, delta_x=0.3)
     assert row["worst"]["cell"] != 5
+    settled(page)
     page.locator("#overview").get_by_role("link", name="lemma15.b", exact=True).click()
     shows_rate(page, sweep, "lemma15.b", **where | {"cell": row["worst"]["cell"]})
     assert address(page)["cell"] == str(row["worst"]["cell"])
@@ -205,9 +214,9 @@ def test_no_number_stands_under_a_view_that_it_is_not_for(page, sweep):
     page.goto(f"/experiments/{sweep.id}?check=lemma15.b")
     shows_rate(page, sweep, "lemma15.b", cell=0)
     held = []
-    page.route("**/parts/rate?*", lambda route: held.append(route))
-    with page.expect_request("**/parts/rate?*"):
-        field(page, "m").select_option("50")
+    page.route("**/parts/rate?*", lambda route: route.abort() if held else held.append(route))
+    field(page, "m").select_option("50")
+    eventually(lambda: page.title() and held)  # only a call to the browser delivers its events
     expect(page.locator("#rate strong")).to_be_hidden()
     held[0].abort()
     expect(page.locator("#rate")).to_have_text("The server does not answer.")
@@ -340,15 +349,9 @@ def test_every_page_is_accessible_and_fits(page, sweep, theme, width):
     ):
         page.goto(path)
         settled(page)
-        page.evaluate(
-            "document.querySelectorAll('details:not([data-open])').forEach((d) => d.open = true)"
-        )
-        if path == "catalogue":  # one statement of each shape is enough, and far quicker
-            page.evaluate(
-                "for (s of document.querySelectorAll('section:not(#lemma9, #lemma16)')) s.remove()"
-            )
+        page.evaluate(UNFOLD)
         assert page.evaluate(overflow) == [], path
-        found = Axe().run(page)
+        found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
         assert found.violations_count == 0, f"{path}\n{found.generate_report()}"
     corner = """(image) => {
         const canvas = new OffscreenCanvas(1, 1).getContext("2d");

@@ -107,6 +107,7 @@ def test_the_pages_work_on_another_port_and_under_a_sub_path(site, ports, browse
         page.get_by_role("link", name="Clone").click()
         expect(page.locator("#size")).to_contain_text("50 trials")
         page.get_by_role("button", name="Run").click()
+        page.wait_for_url(f"{url}/experiments/*")
         page.get_by_role("button", name="Cancel").click()
         expect(page.locator(".status")).to_have_text("cancelled")
 
@@ -170,7 +171,7 @@ def test_firefox_runs_an_experiment_and_keeps_its_view(site, ports, firefox):
 
     def holds(script):
         def check():
-            with suppress(errors.JavascriptException):  # the page is changing
+            with suppress(errors.MarionetteException):  # the page is changing
                 return firefox.execute_script(f"return {script}", sandbox=None)
 
         return eventually(check)

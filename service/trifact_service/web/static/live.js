@@ -120,7 +120,8 @@ page.addEventListener("click", (event) => {
     change([...others, fold.open ? fold.dataset.open : ""].map((name) => ["open", name]));
   } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    change([...new URL(link.href).searchParams]);
+    const only = link.dataset.only?.split(" "); // the rest of its address is for a new tab
+    change([...new URL(link.href).searchParams].filter(([key]) => !only || only.includes(key)));
     byId(link.dataset.change)?.focus();
   }
 });

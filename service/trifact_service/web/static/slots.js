@@ -15,6 +15,7 @@ let isSuspended = false;
 
 const slots = () => [...document.querySelectorAll("[data-src]")];
 const isFigure = (slot) => "alt" in slot.dataset;
+const isSlow = (slot) => "slow" in slot.dataset; // it reads every trial of a cell, so it comes last
 
 function source(slot) {
   if (!isFigure(slot)) return slot.dataset.src;
@@ -60,13 +61,16 @@ export function fillSlots() {
     if (!slot.isConnected || url !== source(slot)) setTimeout(() => request.abort(), GRACE_MILLISECONDS);
   }
   const isActive = "active" in document.getElementById("page").dataset;
-  for (const slot of slots().sort((one, other) => isFigure(one) - isFigure(other))) {
+  let lacksQuickOne = false;
+  for (const slot of slots().sort((one, other) => isSlow(one) - isSlow(other) || isFigure(one) - isFigure(other))) {
     const state = states.get(slot);
     const isMissing = state?.url !== source(slot);
     const hasRested = Date.now() >= state?.restsUntil;
     const isOld = state?.failed ? hasRested : state?.version !== slot.dataset.version && (hasRested || !isActive);
     slot.ariaBusy = String(isMissing);
-    if ((isMissing || isOld) && !loading.has(slot) && loading.size < AT_ONCE) load(slot);
+    lacksQuickOne ||= isMissing && !isSlow(slot);
+    const mayStart = !loading.has(slot) && loading.size < AT_ONCE && !(isSlow(slot) && lacksQuickOne);
+    if ((isMissing || isOld) && mayStart) load(slot);
   }
 }
 
