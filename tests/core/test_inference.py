@@ -8,7 +8,7 @@ from trifact.inference.closeness import tightness
 from trifact.inference.delta import smallest_delta
 from trifact.inference.intervals import clopper_pearson, confidence_sequence
 from trifact.inference.stopping import follow_rule
-from trifact.inference.tally import tally
+from trifact.inference.tally import rate_rows, tally
 from trifact.study.spec import Stop
 
 COUNTS = [(0, 1), (1, 1), (0, 200), (61, 2000), (200, 200), (3, 10**9), (5 * 10**8, 10**9)]
@@ -118,3 +118,15 @@ def test_tightness_keeps_infinite_ratios_and_has_none_against_a_negative_bound()
     scope = [(0, scope_of(l_s=np.array([0.0, 0, 2])))]
     assert tightness(select_one("bounds", "1 <= l_s <= 10"), scope)["ratio"]["median"] == np.inf
     assert tightness(select_one("bounds", "l_s >= -1"), scope)["ratio"]["median"] is None
+
+
+def test_a_rule_ends_at_the_violation_that_meets_it_and_counts_only_judged_trials():
+    violated, undefined = np.array([[1, 0, 0, 1, 0, 1], [0, 1, 0, 0, 0, 0]], dtype=bool)
+    rule = Stop(check="", violations=3)
+    assert follow_rule(rule, verdicts(violated, undefined), 1, 10) == (4, True, 3, 13)
+
+
+def test_a_rate_and_its_interval_are_over_the_trials_that_have_a_verdict():
+    (row,) = rate_rows(np.array([[3, 10, 30, 60, 3, 0]]), [100], ["clopper-pearson"])
+    exact = stats.binomtest(3, 60).proportion_ci()
+    assert (row["rate"], row["ci_low"], row["ci_high"]) == pytest.approx((0.05, *exact))

@@ -39,6 +39,7 @@ def test_a_violation_must_pass_the_relative_tolerance_and_the_floor():
     assert violated("coherence_s <= 0", coherence_s=[0.9e-12, 1.1e-12]) == [False, True]
     assert violated("3 * coherence_s <= 0", coherence_s=[0.9e-12, 1.1e-12]) == [False, True]
     assert violated("1 <= u_s <= 2", u_s=[0, 1.5, 3, np.inf]) == [True, False, True, True]
+    assert violated("u_s >= 1 / l_s", u_s=[5, 5], l_s=[0, 1]) == [True, False]
 
 
 def test_each_count_of_a_row_means_what_it_says():

@@ -18,6 +18,8 @@ def gram_spectra(grams: Floats) -> Floats:
         values = np.linalg.eigvalsh(grams)
         rank = (values > rank_tolerance(k) * values[:, -1:]).sum(axis=1)
         return np.column_stack([rank, values[np.arange(count), -rank], values[:, -1]])
+    if count > WIDTH:
+        return np.vstack([gram_spectra(grams[at : at + WIDTH]) for at in range(0, count, WIDTH)])
     return _spectra_in_lanes(grams, rank_tolerance(k)).T[:count]
 
 
