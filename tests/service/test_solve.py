@@ -10,6 +10,7 @@ from tests.support.bench import bench_on
 from tests.support.exact_rates import least_count_rate
 from tests.support.rows import TINY
 from trifact_service import ServiceError
+from trifact_service.cli.trend_verbs import print_search
 
 
 @trifact.kind
@@ -53,6 +54,12 @@ def test_each_setting_gets_its_crossing(solved):
     assert (solved.status, solved.cells) == ("completed", len(rates))
     assert solved.trials_total == rates["trials"].sum() == sum(row["trials"] for row in rows)
     assert len(solved.trials()) == solved.trials_done
+
+
+def test_the_command_line_prints_them(solved, capsys):
+    print_search(solved)
+    printed = capsys.readouterr().out
+    assert all(row["interval_text"] in printed for row in rows_of(solved))
 
 
 def test_batches_kills_and_cancels_change_nothing(solved, bench):
@@ -163,6 +170,9 @@ def test_followers_impossible_ends_and_shared_cells(shared_bench):
     rates = experiment.violation_rates()
     assert (rates["m"] == rates["n"]).all()
     assert experiment.figure("rates").content()
+    table = b"".join(experiment.stream("export/rates", format="csv"))
+    assert table.count(b"\n") == 1 + len(rates)
+    assert b"lemma9.both.a &" in b"".join(experiment.stream("export/rates", format="latex"))
     solve = {"for": "s", "between": [1, 50], "check": "s_a + 0 * sigma_min_a <= 2", "rate": 0.5}
     (row,) = rows_of(shared_bench.run({"parameters": {"k": 4, "n": 20, "m": 20}, "solve": solve}))
     assert (row["between"], row["value"], row["direction"]) == ([1, 4], 3, "rising")

@@ -43,7 +43,8 @@ def against_exponent(view: View, options: FigureOptions) -> Drawing:
             _draw_fit(axes, row, lines)
         ends = [p["ci_low"] or p["ci_high"] for line in lines.values() for p in line]
         scales.log_scale(axes)
-        axes.set(xlabel=row["exponent"] if len(row["exponent"]) < 60 else "printed exponent")
+        formula = row["exponent"].replace(" ** ", "^").replace(" * ", "·").replace("delta^", "Δ^")
+        axes.set(xlabel=formula if len(formula) < 50 else "printed exponent")
         axes.set(ylabel="failure rate", ylim=(min([*filter(None, ends), 0.1]) / 2, 1.4))
         if not lines:
             scales.say(axes, "No trial has a verdict here")

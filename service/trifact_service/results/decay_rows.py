@@ -15,7 +15,7 @@ from trifact.inference.decay import Decay, fit_decay
 from trifact.inference.exponents import PrintedForm, given_form, printed_form
 from trifact.inference.splitting_runs import SPLITTING
 from trifact.inference.tail_likelihood import Reading
-from trifact_service.common.formatting import interval_text, rate_text
+from trifact_service.common.formatting import rate_text
 from trifact_service.results.rates import Row, rows_for
 from trifact_service.results.view import Member, Target, View
 
@@ -47,11 +47,13 @@ def forms_of(
         view.require_measured(words.statistics_behind(formula.names), "exponent")
         return [(check, given_form(formula.text)) for check in checks]
     forms = [(c, form) for c in checks if (form := printed_form(c, view.kind.checks))]
+    measured = view.design.statistics.keys()
+    usable = [pair for pair in forms if words.statistics_behind(pair[1].names) <= measured]
     if not forms:
         which = f"{checks[0].id} has no" if len(checks) == 1 else "none of these checks has a"
         reason = f"{which} printed exponent; give a formula of your own as `exponent`"
         raise InputError("check", reason)
-    return forms
+    return usable or forms  # which are refused when read, with what they lack
 
 
 def decay_row(view: View, check: Check, form: PrintedForm) -> Row:
@@ -70,7 +72,7 @@ def decay_row(view: View, check: Check, form: PrintedForm) -> Row:
     row["printed_constant"] = None if form.has_constant else 1
     for name in ("constant", "ci_low", "ci_high"):
         row[name] = decay and getattr(decay, name)
-    row |= {"constant_text": rate_text(row["constant"]), "interval_text": _interval_text(decay)}
+    row |= _texts(decay)
     row["scale"] = decay and math.exp(min(decay.log_scale, 700))
     row["power"] = decay.power._asdict() if decay and decay.power else None
     return row | _verdict(tail) | {"points": _points(tail)}
@@ -116,14 +118,16 @@ def _reading(member: Member, row: Row, factor: float, exponent: float) -> Readin
     return Reading(draws, factor, exponent, rate, low, high, judged)
 
 
-def _interval_text(decay: Decay | None) -> str:
-    if decay is None or decay.ci_low is None:
-        return "-"
-    if decay.ci_high is None:
-        return f"above {rate_text(decay.ci_low)}"
-    return interval_text(decay.ci_low, decay.ci_high).replace(
-        "–", "to" if decay.ci_low < 0 else "–"
-    )
+def _texts(decay: Decay | None) -> Row:
+    if decay is None:
+        return {"constant_text": "-", "interval_text": "-"}
+    low, high, digits = decay.ci_low, decay.ci_high, 3
+    if low is None or high is None:
+        interval = "-" if low is None else f"above {low:.3g}"
+    else:
+        digits += high - low < 0.02 * abs(decay.constant)
+        interval = f"{low:.{digits}g} {'to' if low < 0 else '–'} {high:.{digits}g}"
+    return {"constant_text": f"{decay.constant:.{digits}g}", "interval_text": interval}
 
 
 def _verdict(tail: _Tail) -> Row:
