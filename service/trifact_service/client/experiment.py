@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trifact_service.client.following import follow
-from trifact_service.client.frames import Frames
+from trifact_service.client.tables import Tables
 from trifact_service.client.transport import Transport
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import (
@@ -25,7 +25,7 @@ PathLike = str | os.PathLike[str]
 _EXPORT_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}
 
 
-class Experiment(Frames):
+class Experiment(Tables):
     """An experiment on a server. The fields of its last known `state` are attributes too."""
 
     def __init__(self, transport: Transport, state: Record) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Checks = str | Iterable[str] | None
 
 
-class Frames:
+class Tables:
     _transport: Transport
     _path: str
 
