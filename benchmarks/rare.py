@@ -1,4 +1,4 @@
-"""`python -m benchmarks.rare [NAME ...]`: the figures of docs/rare.md. All take twenty minutes."""
+"""`python -m benchmarks.rare [NAME ...]`: the figures of docs/rare.md. All take ten minutes."""
 
 import sys
 from itertools import product
@@ -7,7 +7,7 @@ from time import process_time
 import numpy as np
 
 from tests.support.built_in import splitting_runs
-from tests.support.exact_rates import count_outside, least_count_rate, limits
+from tests.support.exact_rates import least_count_rate
 from trifact.inference.intervals import clopper_pearson
 from trifact.inference.splitting_runs import rare_rate
 from trifact.kinds.built_in import BUILT_IN
@@ -21,7 +21,7 @@ SMALL = {"n": 200, "m": 150, "k": 6, "s": 2}
 
 
 def timed(check, count, **parameters):
-    splitting_runs(LOWER, 1, **SMALL, delta=0.3)  # loads the kernels
+    splitting_runs(LOWER, 1, **SMALL, delta=0.1)  # loads the kernels
     began = process_time()
     return splitting_runs(check, count, **parameters), process_time() - began
 
@@ -39,42 +39,32 @@ def precision():
         found = rare_rate(runs)
         reach = f"{found.low / found.rate - 1:+.0%} {found.high / found.rate - 1:+.0%}"
         yield f"§6.1, Δ={delta}", described(found), reach, f"{seconds:.0f} s"
-    for delta in (0.45, 0.65):
-        runs, seconds = timed(LOWER, 30, n=1000, k=10, **COUNTS, delta=delta)
+    runs, seconds = timed(LOWER, 30, n=1000, k=10, **COUNTS, delta=0.65)
+    for delta, found in (0.65, rare_rate(runs)), (0.45, rare_rate(runs, delta=0.45)):
         exact = least_count_rate(1000, 10, delta)
-        yield f"s=1, Δ={delta}", described(rare_rate(runs)), f"{exact:.5g}", f"{seconds:.0f} s"
+        yield f"s=1, Δ={delta}", described(found), f"exactly {exact:.5g}", f"{seconds:.0f} s"
 
 
 def coverage():
     """The share of disjoint groups of runs whose 95% interval holds the exact rate."""
-    for check, n, k, delta, count in (
-        (LOWER, 60, 3, 0.7, 6000),
-        ("lemma9.both.a", 120, 3, 0.9, 1000),
-    ):
-        runs, _ = timed(check, count, n=n, k=k, **COUNTS, delta=delta)
-        for at, size in product((delta, delta - 0.2), (30, 10, 5, 2)):
-            if count < 200 * size:
-                continue
-            least, most = limits(n, k, round(at, 2))
-            exact = count_outside(n, k, least, n if check == LOWER else most)
+    n, k, aim, seeds = 45, 3, 0.75, []
+    for seed in range(3):
+        seeds.append(timed(LOWER, 2000, seed=seed, n=n, k=k, **COUNTS, delta=aim)[0])
+        runs = {name: np.concatenate([own[name] for own in seeds]) for name in seeds[0]}
+        count = len(runs["estimate"])
+        for delta, size in product((None, 0.55), (30, 10, 3)):
+            exact = least_count_rate(n, k, delta or aim)
             found = [
-                rare_rate(
-                    {name: column[first : first + size] for name, column in runs.items()},
-                    delta=None if at == delta else round(at, 2),
-                )
-                for first in range(0, count, size)
+                rare_rate({name: own[at : at + size] for name, own in runs.items()}, delta=delta)
+                for at in range(0, count - size + 1, size)
             ]
             share = np.mean([own.low <= exact <= own.high for own in found])
-            whole = rare_rate(runs, delta=None if at == delta else round(at, 2))
-            yield (
-                f"{check}, aimed at {delta}, read at {at:.1f}: {exact:.4g}",
-                f"{len(found)} × {size} runs: {share:.3f}",
-                f"all runs: {described(whole)}",
-            )
+            whole = f"all runs: {described(rare_rate(runs, delta=delta))}"
+            yield f"Δ={delta or aim}: {exact:.4g}", f"{len(found)} × {size}: {share:.3f}", whole
 
 
-def against_plain(check, runs=8, trials=20_000, **parameters):
-    """Where `delta` is a list, at the one whose plain rate is nearest to 0.003."""
+def against_plain(check, runs=4, trials=4000, **parameters):
+    """Where `delta` is a list, at the one whose plain rate is nearest to 0.01."""
     plan = plan_experiment({"checks": [check], "parameters": parameters, "seed": 1}, BUILT_IN)
     (cell,), (own,) = plan.cells, plan.checks
     blocks = [run_trials(plan.kind, measure, cell.cell, 0, trials) for measure in plan.measures]
@@ -83,7 +73,7 @@ def against_plain(check, runs=8, trials=20_000, **parameters):
         verdicts = own.verdicts(own.scope(plan.kind.numbers(cell.cell, point), columns))
         judged = np.count_nonzero(~(verdicts.undefined | verdicts.errors))
         counts[point["delta"]] = int(verdicts.violations.sum()), judged
-    delta = min(counts, key=lambda at: abs(np.log((counts[at][0] + 1e-9) / trials / 0.003)))
+    delta = min(counts, key=lambda at: abs(np.log((counts[at][0] + 1e-9) / trials / 0.01)))
     (violations, judged), (low, high) = counts[delta], clopper_pearson(*counts[delta])
     found, seconds = timed(check, runs, **parameters | {"delta": delta})
     changes = {
@@ -113,8 +103,11 @@ def families():
         "theorem21.condition": {"perturbation": 0},
         "theorem21.angle.a": {"k": 30, "perturbation": 0},
         "coherence_s <= delta": {},
+        "theorem28.deviation.a": {},
+        "lemma32.both.a": {},
+        "lemma45.coefficients.a.corrected": {"k": 4},
     }.items():
-        yield against_plain(check, trials=10_000, **SMALL | changes, delta=DELTAS)
+        yield against_plain(check, **SMALL | changes, delta=DELTAS)
 
 
 def laws():
@@ -125,7 +118,7 @@ def laws():
         {"support": "bernoulli"},
         {"atom_skew": 0.3},
     ):
-        yield against_plain("lemma9.both.a", 30, **SMALL | changes, delta=DELTAS)
+        yield against_plain("lemma9.both.a", 10, **SMALL | changes, delta=DELTAS)
     yield against_plain("lemma11.upper.a", **SMALL, condition=100, delta=DELTAS)
 
 
@@ -133,8 +126,8 @@ def peer():
     """Relative variance times CPU seconds, for one run. The peer is judged by its best setting."""
     from benchmarks.subset_peer import subset_simulation
 
-    problem = {"n": 200, "k": 10, "s": 3, "delta": 0.6}
-    runs, seconds = timed(LOWER, 100, **problem)
+    problem = {"n": 100, "k": 10, "s": 3, "delta": 0.75}
+    runs, seconds = timed(LOWER, 40, **problem)
     rate = runs["estimate"].mean()
 
     def line(name, estimates, seconds):
@@ -144,7 +137,7 @@ def peer():
 
     yield line("trifact", runs["estimate"], seconds)
     subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)
-    for kept, reach in (0.1, 2.0), (0.1, 1.0), (0.1, 0.5), (0.25, 1.0), (0.25, 0.5):
+    for kept, reach in (0.1, 2.0), (0.1, 1.0), (0.1, 0.5), (0.3, 1.0):
         began, options = process_time(), {"samples": 400, "kept": kept, "reach": reach}
         estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(10)]
         yield line(f"OpenTURNS {options}", np.array(estimates), process_time() - began)

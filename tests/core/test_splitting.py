@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import trifact
-from tests.support.built_in import KINDS, cell_of, columns_of, numbers, select_one, splitting_runs
+from tests.support.built_in import KINDS, cell_of, numbers, select_one, splitting_runs
 from tests.support.exact_rates import count_outside, least_count_rate, limits
 from trifact.common.errors import InputError
 from trifact.inference import levels
@@ -17,7 +17,7 @@ from trifact.kinds.splitting.population import Population, Problem
 from trifact.plugins.registering import registry_with
 from trifact.plugins.sources import from_function
 from trifact.study.plan import plan_experiment
-from trifact.study.trials import measuring
+from trifact.study.trials import measuring, run_trials
 
 COUNTS = {"n": 60, "m": 12, "k": 3, "s": 1, "amp_max": 1}
 SMALL = {"n": 40, "m": 30, "k": 4, "s": 2}
@@ -101,12 +101,15 @@ def test_plug_ins_reach_their_known_tails(few_draws, check, changes, exact):
         ("lemma11.lower.a.corrected", {"delta": 0.25, "m": 4}),  # its guard fails in many trials
         ("lemma15.b", {"delta": 0.08}),
         ("lemma18.a", {"delta": 0.14, "rows": 2}),
+        ("lemma32.upper.a", {"delta": 0.3}),
         ("angle_shift_acute_a <= 0.12", {"pairs": 3}),
     ],
 )
 def test_it_agrees_with_plain_trials(few_draws, check, changes):
     own, cell = select_one("bounds", check), cell_of("bounds", 1, SMALL | changes)
-    verdicts = own.verdicts(own.scope(numbers(cell, changes), columns_of(cell, 1000)))
+    measure = KINDS["bounds"].measures_for(own.statistics)[-1]
+    columns = run_trials(KINDS["bounds"], measure, cell, 0, 1000).columns(measure)
+    verdicts = own.verdicts(own.scope(numbers(cell, changes), columns))
     plain = verdicts.violations.sum() / (~verdicts.undefined).sum()
     assert 0.02 < plain < 0.35
     assert holds(splitting_runs(check, 3, **SMALL | changes), plain)
@@ -125,6 +128,7 @@ def problem_of(text, **changes):
         ("lemma9.lower.b", {}, {"b"}),
         ("lemma15.a", {}, {"a", "latent"}),
         ("lemma15.a", {"latent_seed": 1}, {"a"}),
+        ("lemma11.lower.a.corrected", {"m": 4, "delta": 0.5}, {"a", "b", "latent"}),
         ("l_s >= 0.1", {}, {"latent"}),
         ("lemma18.a", {"delta": 0.9}, {"a", "b", "latent", "index"}),
     ],

@@ -11,6 +11,7 @@ from trifact.study.plan import plan_experiment
 from trifact_service.report.contents import SECTIONS, WRONG_BOUNDS
 from trifact_service.report.slack import PROOFS
 from trifact_service.report.survival import MODELS_SPEC
+from trifact_service.report.tail import TAIL_SPEC
 
 
 def test_the_report_covers_every_figure_and_every_wrong_statement():
@@ -20,7 +21,9 @@ def test_the_report_covers_every_figure_and_every_wrong_statement():
     )
     assert {key for section in SECTIONS for key in section.specs} | {
         item.spec for item in WRONG_BOUNDS
-    } | {MODELS_SPEC} | {stage.spec for proof in PROOFS for stage in proof.stages} == SPECS.keys()
+    } | {MODELS_SPEC, TAIL_SPEC} | {
+        stage.spec for proof in PROOFS for stage in proof.stages
+    } == SPECS.keys()
     wrong = {
         id.partition(".")[0]
         for checks in (kind.checks for kind in BUILT_IN.kinds.values())

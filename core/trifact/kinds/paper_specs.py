@@ -207,6 +207,10 @@ SPECS["models"] = _spec(
     "lemma18.a.corrected theorem21.norm.a theorem21.condition theorem21.angle.a.corrected",
     **{"n": 10_000, "m": 10_000, "k": 10} | _AXES,
 ) | {"paired": [list(_AXES)]}
+# Each Δ puts the rate near 1e-15.
+SPECS["tail"] = _spec(
+    "Lemma 9's far tail", "bounds", 8, "lemma9.upper.a", n=2000, k=10, s=[1, 3], delta=[0.69, 0.33]
+) | {"sampler": "splitting", "paired": [["s", "delta"]]}
 SPECS |= {
     f"{key} more": SPECS[key]
     | {"name": f"{SPECS[key]['name']}, more trials", "trials": MORE_TRIALS}

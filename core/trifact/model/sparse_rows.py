@@ -54,7 +54,7 @@ class SparseRows:
         """AᵀA."""
         if self._suits_blas:
             return self.dense.T @ self.dense
-        return _gram(self.columns, self.values, np.zeros((self.k, self.k)))
+        return gram_of(self.columns, self.values, np.zeros((self.k, self.k)))
 
     def largest_quadratic_form(self, form: Floats) -> float:
         """max over rows a of a·form·aᵀ, for a symmetric positive semidefinite form."""
@@ -96,7 +96,7 @@ def _scatter(columns: Integers, values: Floats, out: Floats) -> None:
 
 
 @njit(cache=True)
-def _gram(columns: Integers, values: Floats, out: Floats) -> Floats:
+def gram_of(columns: Integers, values: Floats, out: Floats) -> Floats:
     # Unsigned indices spare Numba its test for negative ones.
     for i in range(len(columns)):
         for p in range(columns.shape[1]):

@@ -27,6 +27,7 @@ from trifact_service.report.contents import (
 )
 from trifact_service.report.slack import PROOFS, slack_text, slacks
 from trifact_service.report.survival import MODELS_SPEC, survival_table
+from trifact_service.report.tail import TAIL_SPEC, tail_of
 from trifact_service.web.templating import render
 
 
@@ -71,6 +72,7 @@ def write_report(experiments: Experiments, figures: Sequence[int] | None) -> str
         ],
         slack_text=slack_text,
         by_key=experiments,
+        tail=None if figures else tail_of(experiments[TAIL_SPEC]),
         experiments=list(experiments.values()),
         high_rates=HIGH_RATES,
         interval_text=interval_text,

@@ -1,17 +1,24 @@
 """The sampler `splitting`: rare rates of the kind `bounds`. One independent run is one trial."""
 
 import math
+from contextlib import suppress
 
 from trifact.checks.check import Check
+from trifact.common.errors import InputError
 from trifact.inference.splitting_runs import SPLITTING, STATISTICS
 from trifact.kinds.bounds import BOUNDS
 from trifact.kinds.shared import LATENT
+from trifact.study.aims import CHECK
 from trifact.study.parameters import Setting
 from trifact.study.parts import Code, Cost, Sampler
+from trifact.study.selection import select_one
+
+SPECTRAL = ("rank", "sigma_min", "sigma_max")
+FROM_GRAMS = {f"{name}_{side}" for name in SPECTRAL for side in "ab"}
 
 _FEWEST_DRAWS, _MOST_DRAWS = 100, 600
 _BYTES_FOR_DRAWS = 2**30
-_USUAL_MOVES = 50_000
+_USUAL_MOVES, _SAVED_BY_GRAMS = 50_000, 10
 
 
 def _bytes_of_draw(setting: Setting) -> int:
@@ -32,6 +39,9 @@ def draw_limits(setting: Setting) -> tuple[int, int]:
 
 def _cost(setting: Setting) -> Cost:
     size, seconds = BOUNDS.estimate(setting)
+    with suppress(InputError):  # a check that reads a plug-in is not among these
+        if select_one(BOUNDS, setting[CHECK]).statistics <= FROM_GRAMS:
+            seconds /= _SAVED_BY_GRAMS
     held = draw_limits(setting)[1] * _bytes_of_draw(setting)
     return Cost(size + 3 * held, _USUAL_MOVES * seconds)  # a move can redraw every row
 

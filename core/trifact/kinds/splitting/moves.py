@@ -11,17 +11,18 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from trifact.common.arrays import Floats, Integers
+from trifact.common.arrays import Flags, Floats, Integers
 from trifact.kinds.bounds import row_statistics
-from trifact.kinds.splitting.margins import TIE
+from trifact.kinds.splitting.margins import TIE, VIOLATED
 from trifact.kinds.splitting.population import Population, Problem
 from trifact.model.row_law import RowLaw
 
 Rng = np.random.Generator
 
-_SHARE_OF_ROWS, _CHEAP_ROWS = 0.15, 200
+_SHARE_OF_ROWS, _CHEAP_ROWS = 0.2, 200
 _PROBES = 8
-_TELLING = 0.01  # of the margin's own spread
+_TELLING = 0.01  # of the greatest change that any move makes
+_JUMP = 500  # between kinds of margin, as from a verdict to none
 # The statistics that read only some rows, with the parameter that counts those.
 _SAMPLED = {"y_submatrix_norm": "rows", "angle_shift_acute": "pairs", "angle_shift_obtuse": "pairs"}
 
@@ -156,6 +157,19 @@ def attempt(
     return float(kept.mean())
 
 
+def _telling(probes: Population, moves: list[Move], rng: Rng) -> Flags:
+    """Whether each move changes each claim's margin. With too few margins to tell, all do."""
+    changes = np.empty((len(moves), *probes.margins.shape))
+    for change, move in zip(changes, moves, strict=True):
+        undo, _ = move(probes, 1.0, rng)
+        change[:] = abs(probes.problem.margins(probes.measured()) - probes.margins)
+        undo(np.arange(probes.size))
+    sizes = np.where(changes < _JUMP, changes, 0).max(axis=2)
+    is_blind = (abs(probes.margins) < VIOLATED).mean(axis=1) < 0.5
+    telling: Flags = sizes > _TELLING * sizes.max(axis=0) + TIE
+    return telling | (changes >= _JUMP).any(axis=2) | is_blind
+
+
 def moves_by_claim(problem: Problem, rng: Rng) -> list[list[Move]]:
     """For each claim, the moves that reach what it reads. Trying each on a few draws tells."""
     sides = sorted(problem.gram_sides or "ab")
@@ -165,15 +179,10 @@ def moves_by_claim(problem: Problem, rng: Rng) -> list[list[Move]]:
         tried += [TurnLatent()] * ("latent_seed" not in problem.draws.parameters) + [Resample()]
         tried += [RescaleExtreme(side, largest=False) for side in unbounded]
     probes = Population(problem, {move.part for move in tried}, _PROBES, rng)
-    least = _TELLING * probes.margins.std(axis=1) + TIE
-    telling = []
-    for move in tried:
-        undo, _ = move(probes, 1.0, rng)
-        telling.append(abs(problem.margins(probes.measured()) - probes.margins).max(axis=1) > least)
-        undo(np.arange(_PROBES))
+    telling = _telling(probes, tried, rng)
 
     found = []
-    for claim, flags in zip(problem.margins.check.claims, np.transpose(telling), strict=True):
+    for claim, flags in zip(problem.margins.check.claims, telling.T, strict=True):
         own = list(compress(tried, flags)) or list(tried)
         for side in (side for side in sides if RedrawRows(side) in own):
             own += [RescaleExtreme(side, largest=True)] * (side in unbounded)

@@ -17,8 +17,8 @@ from trifact.kinds.splitting.population import Population, Problem
 
 _DRAWS = 32
 _SURVIVING = 0.5
-_ACCEPTANCE = 0.6
-_LEAST_MOVES, _MOST_SWEEPS = 3, 10
+_ACCEPTANCE = 0.45
+_LEAST_MOVES, _MOST_SWEEPS = 4, 10
 _FORGOTTEN = 0.4
 _PATIENCE = 20  # times a level's moves, while all the draws tie
 _FOLLOWED_TO = 1e-4  # of the likeliest claim's chance

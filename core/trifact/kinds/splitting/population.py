@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
+from trifact.kinds.splitting import FROM_GRAMS, SPECTRAL
 from trifact.kinds.splitting.margins import Margins
 from trifact.kinds.splitting.row_copies import RowCopies
 from trifact.model.lanes import WIDTH
 from trifact.model.spectra import gram_spectra
 from trifact.model.trial import Draws, Trial
 
-_SPECTRAL = ("rank", "sigma_min", "sigma_max")
-_FROM_GRAMS = {f"{name}_{side}" for name in _SPECTRAL for side in "ab"}
 # Below this λ_min/λ_max, the rounding that row updates gather could decide a verdict.
 _TRUSTED = 1e-6
 
@@ -32,7 +31,7 @@ class Problem:
     def gram_sides(self) -> set[str]:
         """The sides whose Gram matrices give every statistic, if they do."""
         names = self.margins.names
-        return {name[-1] for name in names} if _FROM_GRAMS.issuperset(names) else set()
+        return {name[-1] for name in names} if FROM_GRAMS.issuperset(names) else set()
 
     def statistics(self, trial: Callable[[], Trial], details: Any = None) -> dict[str, float]:
         """Each measure gets a trial of its own, as it does in a plain experiment."""
@@ -90,11 +89,11 @@ class Population:
                 rank, least, greatest = np.concatenate(list(map(gram_spectra, chunks))).T
                 pending |= (rank < grams.shape[1]) | (least < _TRUSTED * greatest)
                 columns = rank, np.sqrt(least), np.sqrt(greatest)
-                found |= {f"{n}_{side}": own for n, own in zip(_SPECTRAL, columns, strict=True)}
+                found |= {f"{n}_{side}": own for n, own in zip(SPECTRAL, columns, strict=True)}
             table = np.column_stack([found[name] for name in names])
         for draw in np.flatnonzero(pending).tolist():
             statistics = self.problem.statistics(partial(self.trial, draw))
-            table[draw] = [statistics[name] for name in names]
+            table[draw] = [statistics.get(name, np.nan) for name in names]
         return table
 
     def copy(self, sources: Integers, targets: Integers) -> None:

@@ -9,11 +9,11 @@ from numba import njit
 
 from trifact.common.arrays import Floats, Integers
 from trifact.model.generator import StreamedRows
-from trifact.model.sparse_rows import SparseRows
+from trifact.model.sparse_rows import SparseRows, gram_of
 
 Block = tuple[Any, Floats]  # columns and values, each of shape (draws, rows, width)
 
-_ENTRIES_AT_ONCE = 2**16  # fresh rows are used while they are in the processor's cache
+_ENTRIES_AT_ONCE = 2**16  # few enough for the processor's cache
 
 
 class RowCopies:
@@ -27,8 +27,8 @@ class RowCopies:
         self.columns = np.zeros((draws, 0, width), np.int32)
         self.values = np.zeros((draws, 0, width))
         self.columns, self.values = self.fresh(self.count, rng)
-        grams = [self.of(draw).gram() for draw in range(draws * with_grams)]
-        self.grams = np.array(grams).reshape(-1, source.k, source.k)
+        self.grams = np.zeros((draws * with_grams, source.k, source.k))
+        _add_rows(self.grams, self.columns, self.values, 1.0)
 
     def of(self, draw: int) -> SparseRows:
         values = self.values[draw]
@@ -60,12 +60,14 @@ class RowCopies:
     def exchange(self, places: Integers, block: Block) -> Floats:
         """Swap the rows at each draw's `places` with `block`'s. Returns the old Gram matrices."""
         before = self.grams.copy()
-        _exchange(self.columns, self.values, places, *block, self.grams)
+        _add_rows(self.grams, *block, 1.0)
+        _swap(self.columns, self.values, places, *block, np.arange(len(places)), False)
+        _add_rows(self.grams, *block, -1.0)
         return before
 
     def restore(self, draws: Integers, places: Integers, block: Block, grams: Floats) -> None:
         """Undo an exchange for these draws."""
-        _restore(self.columns, self.values, places, *block, draws)
+        _swap(self.columns, self.values, places, *block, draws, True)
         if len(grams):
             self.grams[draws] = grams[draws]
 
@@ -79,55 +81,37 @@ def _widened(array: Any, width: int) -> Any:
 
 
 @njit(cache=True)
-def _exchange(
-    columns: Integers,
-    values: Floats,
-    places: Integers,
-    new_columns: Integers,
-    new_values: Floats,
-    grams: Floats,
-) -> None:
-    k, width = grams.shape[1], values.shape[2]
-    change = np.zeros((k, k))  # with its transpose, what the Gram matrix gains
-    for draw in range(len(places)):
-        for i in range(places.shape[1]):
-            row = np.uint64(places[draw, i])
-            for p in range(width):
-                gone, come = np.uint64(columns[draw, row, p]), np.uint64(new_columns[draw, i, p])
-                old, new = values[draw, row, p], new_values[draw, i, p]
-                if old == 0 and new == 0:
-                    break
-                columns[draw, row, p], new_columns[draw, i, p] = come, gone
-                values[draw, row, p], new_values[draw, i, p] = new, old
-                if len(grams):
-                    change[come, come] += 0.5 * new * new
-                    change[gone, gone] -= 0.5 * old * old
-                    for q in range(p):
-                        change[come, np.uint64(columns[draw, row, q])] += new * values[draw, row, q]
-                        other = np.uint64(new_columns[draw, i, q])
-                        change[gone, other] -= old * new_values[draw, i, q]
-        if len(grams):
-            for p in range(k):
-                for q in range(k):
-                    grams[draw, p, q] += change[p, q] + change[q, p]
-            change.fill(0.0)
+def _add_rows(grams: Floats, columns: Integers, values: Floats, sign: float) -> None:
+    k = grams.shape[1]
+    scratch = np.empty((k, k))
+    for draw in range(len(grams)):
+        scratch.fill(0.0)
+        own = gram_of(columns[draw], values[draw], scratch)
+        for p in range(k):
+            for q in range(k):
+                grams[draw, p, q] += sign * own[p, q]
 
 
 @njit(cache=True)
-def _restore(
+def _swap(
     columns: Integers,
     values: Floats,
     places: Integers,
-    old_columns: Integers,
-    old_values: Floats,
+    block_columns: Integers,
+    block_values: Floats,
     draws: Integers,
+    backwards: bool,
 ) -> None:
+    """A place can come twice, so only a swap in the reverse order undoes one."""
     for draw in draws:
-        for i in range(places.shape[1] - 1, -1, -1):  # a place can come twice
-            row = np.uint64(places[draw, i])
+        own_columns, own_values = columns[draw], values[draw]
+        new_columns, new_values, rows = block_columns[draw], block_values[draw], places[draw]
+        for turn in range(len(rows)):
+            i = np.uint64(len(rows) - 1 - turn if backwards else turn)
+            row = np.uint64(rows[i])
             for p in range(values.shape[2]):
-                columns[draw, row, p] = old_columns[draw, i, p]
-                values[draw, row, p] = old_values[draw, i, p]
+                own_columns[row, p], new_columns[i, p] = new_columns[i, p], own_columns[row, p]
+                own_values[row, p], new_values[i, p] = new_values[i, p], own_values[row, p]
 
 
 @njit(cache=True)
