@@ -123,7 +123,7 @@ def laws():
 
 
 def peer():
-    """Relative variance times CPU seconds, for one run. The peer is judged by its best setting."""
+    """Mean squared relative error times CPU seconds, for one run, about the mean of ours."""
     from benchmarks.subset_peer import subset_simulation
 
     problem = {"n": 100, "k": 10, "s": 3, "delta": 0.75}
@@ -131,15 +131,15 @@ def peer():
     rate = runs["estimate"].mean()
 
     def line(name, estimates, seconds):
-        variance, each = np.var(estimates / rate, ddof=1), seconds / len(estimates)
+        variance, each = np.mean((estimates / rate - 1) ** 2), seconds / len(estimates)
         work = f"{variance:.3g} × {each:.3g} s = {variance * each:.3g}"
-        return name, f"mean {np.mean(estimates):.3g}", work
+        return name, f"mean {np.mean(estimates):.3g}, median {np.median(estimates):.3g}", work
 
     yield line("trifact", runs["estimate"], seconds)
     subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)
-    for kept, reach in (0.1, 2.0), (0.1, 1.0), (0.1, 0.5), (0.3, 1.0):
-        began, options = process_time(), {"samples": 400, "kept": kept, "reach": reach}
-        estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(10)]
+    for kept, reach in (0.1, 0.5), (0.1, 1.0), (0.1, 0.25), (0.25, 0.5):
+        began, options = process_time(), {"samples": 200, "kept": kept, "reach": reach}
+        estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(6)]
         yield line(f"OpenTURNS {options}", np.array(estimates), process_time() - began)
 
 

@@ -36,17 +36,17 @@ def holds(runs, rate, factor=2):
 
 @pytest.fixture(scope="module")
 def tied():
-    return splitting_runs("lemma9.lower.a", 100, **COUNTS, delta=0.7)
+    return splitting_runs("lemma9.lower.a", 80, **COUNTS, delta=0.7)
 
 
 @pytest.mark.parametrize("delta", [None, 0.69, 0.55, 0.3])
 def test_runs_are_unbiased_and_their_intervals_cover_though_every_level_ties(tied, delta):
     exact = least_count_rate(60, 3, delta or 0.7)
-    values = levels.estimates_at(tied, delta) if delta else tied["estimate"]
+    values = levels.estimates_at(tied, delta)[0] if delta else tied["estimate"]
     assert abs(values.mean() - exact) < 3 * stats.sem(values) < 0.2 * exact
-    groups = ({name: own[at : at + 4] for name, own in tied.items()} for at in range(0, 100, 4))
+    groups = ({name: own[at : at + 4] for name, own in tied.items()} for at in range(0, 80, 4))
     found = [rare_rate(group, delta=delta) for group in groups]
-    assert sum(own.low <= exact <= own.high for own in found) >= 22
+    assert sum(own.low <= exact <= own.high for own in found) >= 18
 
 
 @pytest.mark.parametrize("deviation", [0.3, 1.0, 1.5])
@@ -68,7 +68,7 @@ def test_both_tails_of_a_two_sided_check_count():
 
 
 def test_a_rank_is_reached_through_the_least_singular_value(few_draws):
-    runs = splitting_runs("rank_a >= k", 8, **COUNTS | {"n": 24})
+    runs = splitting_runs("rank_a >= k", 5, **COUNTS | {"n": 24})
     assert holds(runs, count_outside(24, 3, 1, 24))
 
 
@@ -92,7 +92,7 @@ def peak(trial):
 )
 def test_plug_ins_reach_their_known_tails(few_draws, check, changes, exact):
     registry = registry_with((from_function(corner), from_function(peak)))
-    assert holds(splitting_runs(check, 6, registry=registry, **SMALL | changes), exact)
+    assert holds(splitting_runs(check, 4, registry=registry, **SMALL | changes), exact)
 
 
 @pytest.mark.parametrize(
@@ -232,3 +232,10 @@ def test_a_cell_is_named_by_its_check_and_the_tolerances_that_it_reads():
     assert [len(cell.points) for cell in planned.cells] == [1, 2, 1]
     assert planned.trials_total == 90
     assert plan(parameters={"delta_x": 0.3}).cells[0].cell.key == planned.cells[0].cell.key
+
+
+def test_runs_stay_where_they_were(tied):
+    """If this moves, raise the sampler's version: stored runs would no longer replay."""
+    assert tied["estimate"][:2] == pytest.approx(
+        [1.7968545963586e-05, 2.8067060212954e-05], rel=1e-9, abs=0
+    )

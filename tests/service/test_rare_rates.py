@@ -8,8 +8,12 @@ import pytest
 
 from tests.support.bench import bench_on
 from tests.support.exact_rates import least_count_rate
+from trifact.kinds.paper_specs import SPECS
 from trifact_service.cli.printing import print_outcome, print_rates
+from trifact_service.common.formatting import number_text, setting_text
 from trifact_service.common.problems import InvalidRequest
+from trifact_service.report.tail import TAIL_SPEC, tail_of
+from trifact_service.web.templating import render
 
 SETTING = {"n": 120, "m": 20, "k": 4, "s": 1, "amp_max": 1}
 LOWER, UPPER = "lemma9.lower.a", "lemma9.upper.a"
@@ -118,3 +122,13 @@ def test_answers_that_need_plain_trials_say_so(rare, what):
     path, _, query = what.partition("?")
     with pytest.raises(InvalidRequest, match="without `sampler`"):
         list(rare.stream(path, **dict(parse_qsl(query))))
+
+
+def test_the_reports_tail_states_the_least_constant_of_its_cells(shared):
+    small = {"n": 120, "k": 4, "s": [1, 2], "delta": [0.8, 0.6]}
+    tail = tail_of(shared.run(SPECS[TAIL_SPEC] | {"trials": 2, "parameters": small}))
+    assert [row["parameters"]["s"] for row in tail.rows] == [1, 2]
+    assert min(row["c_max"] for row in tail.rows) <= tail.constant < 5
+    page = render("report_tail.html", tail=tail, setting_text=setting_text, number_text=number_text)
+    assert f"can claim no C above {tail.constant:.2g}" in page
+    assert page.count("<img") == 2

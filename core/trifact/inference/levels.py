@@ -41,9 +41,10 @@ def stored_levels(
     return {"level_floor": floor, "level_offset": offset} | named
 
 
-def estimates_at(runs: Mapping[str, Floats], delta: float) -> Floats:
-    """One for each run, and NaN for a run that could store no levels."""
+def estimates_at(runs: Mapping[str, Floats], delta: float) -> tuple[Floats, Floats]:
+    """Each run's, or NaN if it stored no levels, and its standard error with perfect moves."""
     chances, step = _chances(runs["level_floor"], runs["level_offset"])
     above = np.array([runs[name] for name in _NAMES]) >= delta
     estimates: Floats = runs["estimate"] + step * (chances * above).sum(axis=0)
-    return estimates
+    halvings = -np.log2(np.clip(estimates, runs["level_floor"], 1))
+    return estimates, estimates * np.sqrt(halvings / runs["draws"] + step**2 / 12)

@@ -87,7 +87,7 @@ def rare_rate(
     values, errors = runs["estimate_in_conditions" if promised else "estimate"], runs["least_error"]
     shares = np.ones(len(values)) if promised else runs["judged"]
     if delta is not None:
-        values, errors = levels.estimates_at(runs, delta), 0 * errors
+        values, errors = levels.estimates_at(runs, delta)
         if np.isnan(values).any() or (promised and (runs["in_conditions"] < runs["judged"]).any()):
             return RareRate("needs_run")
     unfinished = (ending == Ending.STUCK) | (ending == Ending.TOO_RARE)

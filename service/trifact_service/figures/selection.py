@@ -198,6 +198,7 @@ def fixed_setting(targets: Sequence[Target]) -> str:
     """What all the targets share. One on which a parameter has no effect shares any value of it."""
     values = {name: value for _, point in targets for name, value in point.items()}
     labels = {name for member, _ in targets for name in member.labels}
+    labels -= set(targets[0][0].kind.evaluation)  # a sampler's runs answer beyond their own Δ
 
     def is_shared(name: str, value: Any) -> bool:
         return all(
