@@ -15,7 +15,8 @@ def main(repeats: int) -> None:
         widths = [one.ci_high - one.ci_low for outcome, (one, *_), _ in runs if outcome == "found"]
         width, trials = np.mean(widths), np.mean([trials_of(survey) for *_, survey in runs])
         cost = "- | -"
-        if not (case.shared or case.undefined or case.errors):
+        is_whole_range = width > 0.9 * (case.span.high - case.span.low)  # which takes no trial
+        if not (case.shared or case.undefined or case.errors or is_whole_range):
             grid = grid_trials(case, width)
             cost = f"{grid:,.0f} | {trials / grid:.2g}"
         print(f"| {name} | {case.cap:,} | {covered:.1%} | {width:.3g} | {trials:,.0f} | {cost} |")

@@ -1,3 +1,4 @@
+# About 70 CPU-seconds.
 name: The least n at which each solver finds the atoms half of the time
 kind: recovery
 trials: 20
