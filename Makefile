@@ -27,7 +27,7 @@ test-image: install-test .venv/stand-in.tar
 
 # Like the base image, it has Python 3.11 and pip in /usr/local. It trusts what this machine does.
 .venv/stand-in.tar: | $(BIN)/pip
-	mmdebstrap --variant=essential --include=python3-venv,passwd --format=tar \
+	mmdebstrap --variant=essential --include=libstdc++6,passwd,python3-venv --format=tar \
 	  --customize-hook='chroot "$$1" python3 -m venv /usr/local' \
 	  --customize-hook='upload $(CERTIFICATES) $(CERTIFICATES)' \
 	  --customize-hook='chroot "$$1" /usr/local/bin/pip config --global set global.cert $(CERTIFICATES)' \
