@@ -44,6 +44,7 @@ def test_composes_services_run_the_example_and_a_plugin_from_the_image(buildah, 
 
     def inside(host, service, command):
         options = [f"--env={key}={value}" for key, value in service["environment"].items()]
+        options.append("--env=RAY_worker_niceness=0")  # as in conftest.py
         for volume in service["volumes"]:
             text = volume if isinstance(volume, str) else "{source}:{target}:ro".format(**volume)
             options.append(f"--volume={text}")
