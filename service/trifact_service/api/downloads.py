@@ -1,6 +1,7 @@
 """Responses that are files: exports, replayed trials and figures."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -11,6 +12,7 @@ from trifact.common.errors import InputError
 from trifact_service.api.models import Replayed
 from trifact_service.api.queries import FILTERS, CurrentArchive, WithChecks
 from trifact_service.figures import FigureOptions
+from trifact_service.results.provenance import Provenance
 from trifact_service.results.replay import replay_trial
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["files"])
@@ -36,6 +38,10 @@ def _saved_as(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
+def _asked(query: WithChecks) -> dict[str, Any]:
+    return query.model_dump(mode="json", exclude_defaults=True, exclude={"format"})
+
+
 class ExportQuery(WithChecks):
     format: Literal["csv", "jsonl", "parquet", "latex"] = "csv"
     violated: str | None = Field(None, description="Only trials that violate this check")
@@ -58,7 +64,8 @@ def export(
 
     view = query.view(archive, id)
     next(view.targets(), None)  # a bad filter must fail before the response begins
-    content: Iterator[bytes] | Iterator[str]
+    provenance = Provenance(view.row, {"export": what, "query": _asked(query)})
+    content: Iterator[bytes | str]
     if what == "trials":
         if query.format == "latex":
             raise InputError("format", "only rates can be exported as a LaTeX table")
@@ -67,17 +74,21 @@ def export(
                 "violated", "trials hold no verdicts; name the check to filter them by"
             )
         violated = view.check(query.violated, "violated") if query.violated else None
-        content = file_formats.encode(*export.trial_tables(view, violated), query.format)
+        content = file_formats.encode(
+            *export.trial_tables(view, violated), query.format, provenance
+        )
     elif query.violated:
         raise InputError("violated", "filters trials; choose rates with `check`")
     elif not view.checks(query.check):
         raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
     elif query.format == "latex":
-        content = latex_table.latex_table(view, view.checks(query.check))
+        content = latex_table.latex_table(view, view.checks(query.check), provenance)
     else:
         content = file_formats.encode(
-            *export.rate_tables(view, view.checks(query.check)), query.format
+            *export.rate_tables(view, view.checks(query.check)), query.format, provenance
         )
+    if what == "rates":  # they leave their note as they are counted, and it goes in a header
+        content = chain(list(islice(content, 1)), content)
     name = f"{view.row.id}-{what}.{'tex' if query.format == 'latex' else query.format}"
     return StreamingResponse(
         content, headers=_saved_as(name), media_type=_MEDIA_TYPES[query.format]
@@ -104,12 +115,12 @@ def replay(
     unmatched = "error-row" if replayed.error else "not-stored"
     verdict = {True: "matches", False: "differs", None: unmatched}[replayed.matches]
     headers = _saved_as(f"{view.row.id}-{cell}-{index}.{format}") | {"Trifact-Replay": verdict}
-    return Response(replayed.as_file(format), headers=headers, media_type=_MEDIA_TYPES[format])
+    content = replayed.as_file(format, Provenance(view.row, {"cell": cell, "index": index}))
+    return Response(content, headers=headers, media_type=_MEDIA_TYPES[format])
 
 
 class FigureQuery(WithChecks, FigureOptions):
     format: Literal["svg", "png", "pdf"] = "svg"
-    width: float = Field(7, ge=3, le=20, description="In inches")
 
 
 @router.get(
@@ -127,5 +138,7 @@ def figure(
     """
     from trifact_service.figures.render import render  # loads matplotlib
 
-    content = render(name, query.view(archive, id), query, query.format, query.width)
+    view = query.view(archive, id)
+    provenance = Provenance(view.row, {"figure": name, "query": _asked(query)})
+    content = render(name, view, query, query.format, provenance)
     return Response(content, media_type=_MEDIA_TYPES[query.format])

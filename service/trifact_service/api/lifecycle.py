@@ -12,13 +12,14 @@ from pydantic import Field
 
 from trifact.plugins.plugin import Plugin
 from trifact.plugins.registering import registry_with
-from trifact.study.cells import ENGINE_VERSION, FIRST_VERSION
+from trifact.study.cells import ENGINE_VERSION
 from trifact.study.documents import as_yaml, read_document
 from trifact.study.plan import Plan, plan_experiment
 from trifact.study.spec import Spec
 from trifact_service.api.models import Experiment, Extension, Page, Renaming, Status, Validated
 from trifact_service.api.queries import CurrentArchive, Paging
 from trifact_service.common.problems import NotFound, Unavailable
+from trifact_service.results.provenance import what_ran
 from trifact_service.results.view import Archive
 from trifact_service.store import generations, requests
 from trifact_service.store.database import Database
@@ -69,18 +70,10 @@ def describe(database: Database, *rows: requests.ExperimentRow) -> list[Experime
                 waiting=_why_waiting(report, row) if active else None,
                 trials_per_second=speed,
                 seconds_left=lacking / speed if speed and lacking is not None else None,
-                **_provenance(row.version, row.engine, row.design),
+                **what_ran(row.version, row.engine, row.design),
             )
         )
     return described
-
-
-def _provenance(package: str, engine: int, design: dict[str, Any]) -> dict[str, Any]:
-    raised = {name: v for name, v in design["versions"].items() if v != FIRST_VERSION}
-    return {
-        "versions": raised | {"trifact": package, "engine": engine},
-        "plugins": [plugin["name"] for plugin in design["plugins"] if plugin["name"] in raised],
-    }
 
 
 def _why_waiting(report: dict[str, Any], row: requests.ExperimentRow) -> str | None:
@@ -110,7 +103,7 @@ def outline_of(archive: Archive, document: Any) -> Validated:
         expected_seconds=expected.cpu_seconds and expected.cpu_seconds / cpus,
         expected_bytes=expected.bytes,
         **requests.outline(plan),
-        **_provenance(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
+        **what_ran(requests.package_version(), ENGINE_VERSION, declarations(plan, plugins)),
         trials_total=plan.trials_total,
         spec=spec,
     )

@@ -4,7 +4,7 @@ import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -28,6 +28,15 @@ from trifact_service.common.problems import ServiceError
 class Table(StrEnum):
     rates = "rates"
     trials = "trials"
+
+
+class Scale(StrEnum):
+    linear = "linear"
+    log = "log"
+
+
+def _look(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="For a paper")
 
 
 @on_experiment
@@ -85,12 +94,27 @@ def plot(
     exponent: Exponent = None,
     delta: Delta = None,
     where: Where = None,
+    width: Annotated[float | None, _look("In inches. By default, 7.")] = None,
+    height: Annotated[float | None, _look("In inches. By default, what the panels need.")] = None,
+    xlabel: Annotated[str | None, _look("The x axis's label, as plain text.")] = None,
+    ylabel: Annotated[str | None, _look("The y axis's label, as plain text.")] = None,
+    xscale: Annotated[Scale | None, _look("By default, the figure chooses.")] = None,
+    yscale: Annotated[Scale | None, _look("By default, the figure chooses.")] = None,
+    no_title: Annotated[bool, _look("Leave out the title and its notes.", "--no-title")] = False,
 ) -> None:
     """Write a figure of an experiment to a file.
 
     Example: trifact plot last rates --check lemma15.b --output rates.png
     """
-    options = {"check": check, "statistic": statistic, "x": x, "y": y, "replays": replays}
+    options: dict[str, Any] = {
+        "check": check,
+        "statistic": statistic,
+        "x": x,
+        "y": y,
+        "replays": replays,
+    }
+    options |= {"width": width, "height": height, "title": False if no_title else None}
+    options |= {"xlabel": xlabel, "ylabel": ylabel, "xscale": xscale, "yscale": yscale}
     experiment.figure(figure, **options, exponent=exponent, **filters(where, delta)).save(output)
     print(f"Wrote {output}", file=sys.stderr)
 

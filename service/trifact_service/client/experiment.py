@@ -240,7 +240,8 @@ class Experiment(Tables):
         name : str
             rates, heatmap, bound, curve, decay, thresholds, statistics, time, or its kind's own.
         **options
-            Filters, `check`, `width` and the options that docs/results.md lists.
+            Filters, `check`, and for a paper `width`, `height`, `xlabel`, `ylabel`, `xscale`,
+            `yscale` and `title=False`. docs/results.md lists them all.
 
         Examples
         --------

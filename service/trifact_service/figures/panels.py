@@ -1,8 +1,9 @@
 """The frame of every figure: its style, its heading, and as many panels as its results need."""
 
+import math
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ DARK: Any = (
 # Sizes in inches, and how many letters fit in an inch.
 _TITLE_LINE, _SMALL_LINE, _LEGEND_ROW, _NARROWEST_PANEL = 0.19, 0.15, 0.19, 3.4
 _TITLE_LETTERS, _SMALL_LETTERS = 10, 14
+_LOWEST_PLOT = 1.2  # with its ticks and its label
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,17 @@ class Drawing:
     notes: Sequence[str]
     panels: Sequence[Panel]
 
+    @property
+    def caption(self) -> str:
+        """All that `untitled` leaves out."""
+        lone = [panel.heading for panel in self.panels if len(self.panels) == 1]
+        return sentences([self.title, *self.notes, *lone])
+
+    def untitled(self) -> "Drawing":
+        """Headings stay where they tell panels apart."""
+        lone = len(self.panels) == 1
+        return Drawing("", [], [replace(self.panels[0], heading="")] if lone else self.panels)
+
 
 def refuse_too_many_panels(count: int) -> None:
     if count > MAX_PANELS:
@@ -70,35 +83,47 @@ def sentences(notes: Iterable[str]) -> str:
     return ". ".join(filter(None, notes))
 
 
-def compose(drawing: Drawing, width: float, *, is_dark: bool = False) -> Figure:
-    """The figure grows downwards, so that no text is cut and no panel is squeezed."""
+def compose(
+    drawing: Drawing, width: float, height: float | None = None, *, is_dark: bool = False
+) -> Figure:
+    """Without a height the figure grows downwards, so that no text is cut and no panel squeezed."""
     panels = drawing.panels
     across = max(1, min(len(panels), int(width / _NARROWEST_PANEL)))
     down, panel_width = -(-len(panels) // across), width / across
     title = textwrap.wrap(drawing.title, int(width * _TITLE_LETTERS))
     notes = textwrap.wrap(sentences(drawing.notes), int(width * _SMALL_LETTERS))
-    below_title = 0.1 + _TITLE_LINE * len(title)
-    top = below_title + _SMALL_LINE * len(notes)
+    first = 1 if title or notes else 0  # the first row of panels
 
     figure = Figure(figsize=(width, width), layout="constrained")
-    grid = figure.add_gridspec(1 + down, across)
-    header, text_heights = figure.add_subfigure(grid[0, :]), []
-    for lines, depth, look in (
-        (title, 0.06, {"fontsize": 11, "fontweight": "bold"}),
-        (notes, below_title, {"fontsize": 8.5, "color": "#a5aebd" if is_dark else "#555555"}),
-    ):
-        header.text(0.01, 1 - depth / top, "\n".join(lines), look, va="top")
+    grid, text_heights = figure.add_gridspec(first + down, across), []
+    top = [_head(figure.add_subfigure(grid[0, :]), title, notes, is_dark=is_dark)] if first else []
     for number, panel in enumerate(panels):
-        part = figure.add_subfigure(grid[1 + number // across, number % across])
+        part = figure.add_subfigure(grid[first + number // across, number % across])
         panel.draw(part)
         if is_dark:
             _lighten(part)
         text_heights.append(_annotate(part, panel.heading, int(panel_width * _SMALL_LETTERS) - 2))
-    plot = max(2.9 if len(panels) == 1 else 2.4, 0.5 * panel_width)
-    rows = [plot + max(text_heights[at : at + across]) for at in range(0, len(panels), across)]
-    grid.set_height_ratios([top, *rows])
-    figure.set_size_inches(width, top + sum(rows))
+    texts = [max(text_heights[at : at + across]) for at in range(0, len(panels), across)]
+    taken, plot = sum(top) + sum(texts), max(2.9 if len(panels) == 1 else 2.4, 0.5 * panel_width)
+    if height is not None:
+        if height < (least := math.ceil(10 * (taken + down * _LOWEST_PLOT)) / 10):
+            raise InputError("height", f"this figure needs at least {least:g} inches at this width")
+        plot = (height - taken) / down
+    grid.set_height_ratios([*top, *(plot + text for text in texts)])
+    figure.set_size_inches(width, height or taken + down * plot)
     return figure
+
+
+def _head(header: SubFigure, title: list[str], notes: list[str], *, is_dark: bool) -> float:
+    """Write these lines, and return the height that they take."""
+    below_title = 0.1 + _TITLE_LINE * len(title)
+    height = below_title + _SMALL_LINE * len(notes)
+    for lines, depth, look in (
+        (title, 0.06, {"fontsize": 11, "fontweight": "bold"}),
+        (notes, below_title, {"fontsize": 8.5, "color": "#a5aebd" if is_dark else "#555555"}),
+    ):
+        header.text(0.01, 1 - depth / height, "\n".join(lines), look, va="top")
+    return height
 
 
 def _lighten(part: SubFigure) -> None:

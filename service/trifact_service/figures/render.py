@@ -19,6 +19,8 @@ from trifact_service.figures import (
     threshold_plot,
 )
 from trifact_service.figures.panels import DARK, STYLE, Drawing, compose
+from trifact_service.figures.restyling import restyle
+from trifact_service.results.provenance import KEY, Provenance
 from trifact_service.results.view import View
 
 # Each reads its data at once, and returns what to draw.
@@ -35,7 +37,9 @@ _FIGURES: dict[str, Callable[[View, FigureOptions], Drawing]] = {
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def render(name: str, view: View, options: FigureOptions, format: str, width: float) -> bytes:
+def render(
+    name: str, view: View, options: FigureOptions, format: str, provenance: Provenance
+) -> bytes:
     figures = _FIGURES | {
         own.name: partial(replay_plots.replayed, own) for own in view.kind.figures
     }
@@ -49,12 +53,19 @@ def render(name: str, view: View, options: FigureOptions, format: str, width: fl
     drawing = replace(drawing, notes=[*drawing.notes, errand().note or ""])
     is_dark = options.theme == "dark"
     with _DRAWING, matplotlib.rc_context(STYLE | DARK if is_dark else STYLE):
-        figure = compose(drawing, width, is_dark=is_dark)
-        metadata = {"Date": None} if format == "svg" else {}
-        figure.savefig(
-            file,
-            format=format,
-            dpi=150,
-            metadata=metadata | {"Creator": None} if format != "png" else None,
-        )
+        shown = drawing if options.title else drawing.untitled()
+        figure = compose(shown, options.width, options.height, is_dark=is_dark)
+        restyle(figure, options)
+        metadata = _metadata(format, provenance.as_json(caption=drawing.caption))
+        figure.savefig(file, format=format, dpi=150, metadata=metadata)
     return file.getvalue()
+
+
+def _metadata(format: str, record: str) -> dict[str, str | None]:
+    """PDF and SVG have a fixed set of keys. None removes what matplotlib would write."""
+    by_format: dict[str, dict[str, str | None]] = {
+        "png": {KEY: record},
+        "pdf": {"Subject": record, "Creator": None, "CreationDate": None},
+        "svg": {"Description": record, "Creator": None, "Date": None},
+    }
+    return by_format[format]

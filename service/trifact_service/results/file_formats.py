@@ -9,6 +9,7 @@ from pyarrow import compute, csv, parquet
 from pydantic_core import to_json
 
 from trifact.common.spreadsheet import spreadsheet_text
+from trifact_service.results.provenance import KEY, Provenance
 
 
 class _Outlet(io.RawIOBase):
@@ -29,7 +30,10 @@ class _Outlet(io.RawIOBase):
         return b"".join(parts)
 
 
-def encode(schema: pa.Schema, tables: Iterator[pa.Table], format: str) -> Iterator[bytes]:
+def encode(
+    schema: pa.Schema, tables: Iterator[pa.Table], format: str, provenance: Provenance
+) -> Iterator[bytes]:
+    """Only Parquet has a place for the provenance."""
     if format == "jsonl":
         yield from map(_json_lines, tables)
         return
@@ -45,6 +49,8 @@ def encode(schema: pa.Schema, tables: Iterator[pa.Table], format: str) -> Iterat
         for table in tables:
             writer.write_table(table)
             yield outlet.drain()
+        if format == "parquet":
+            writer.add_key_value_metadata({KEY: provenance.as_json()})
     yield outlet.drain()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from trifact_service.common.formatting import (
 from trifact_service.common.records import column_name
 from trifact_service.results.export import rate_chunks
 from trifact_service.results.latex_text import to_latex, width_of
+from trifact_service.results.provenance import KEY, Provenance
 from trifact_service.results.rates import Row
 from trifact_service.results.view import View
 
@@ -45,7 +47,7 @@ class _Layout:
         return rf"\multicolumn{{{len(self.columns)}}}{{@{{}}l}}{{{box}}}"
 
 
-def latex_table(view: View, checks: Sequence[Check]) -> Iterator[str]:
+def latex_table(view: View, checks: Sequence[Check], provenance: Provenance) -> Iterator[str]:
     """A `longtable`. Its rows wait in a file until the widest of them has decided the layout."""
     outline, first = view.row.outline, view.all_members[0].points[0]
     moving = [*outline["swept"], *outline.get("derived", ()), *view.evaluation_filters]
@@ -71,6 +73,7 @@ def latex_table(view: View, checks: Sequence[Check]) -> Iterator[str]:
     for id, number in layout.numbered.items():
         yield layout.across(to_latex(f"{number} {id}")) + " \\\\\n"
     yield "\\end{longtable}\n\\endgroup\n"
+    yield textwrap.indent(f"{KEY}\n{provenance.as_json(indent=1)}\n", "% ")
 
 
 def _cells(row: Row, varied: Sequence[str]) -> Cells:

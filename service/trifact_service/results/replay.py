@@ -12,6 +12,7 @@ from trifact.study.trial_block import differing, side_by_side
 from trifact_service.common.errand import errand
 from trifact_service.common.problems import Conflict, NotFound, TooLarge
 from trifact_service.common.records import column_name
+from trifact_service.results.provenance import KEY, Provenance
 from trifact_service.results.view import Member, View
 from trifact_service.store.rows import read_listed
 from trifact_worker import tasks
@@ -19,6 +20,7 @@ from trifact_worker.local import WorkerFailed
 
 MAX_REPLAY_BYTES = 4 * 2**30
 _NOT_IN_NPZ = ("file", "allow_pickle")  # the arguments of numpy.savez
+_MAT_HEADER = b"MATLAB 5.0 MAT-file".ljust(116)  # SciPy's own holds the date
 
 
 def in_worker(view: View, task: Callable[..., Any], job: tasks.Job, index: Any) -> Any:
@@ -59,7 +61,7 @@ class Replay:
             },
         }
 
-    def as_file(self, format: str) -> bytes:
+    def as_file(self, format: str, provenance: Provenance) -> bytes:
         from scipy.io import savemat
 
         view, member, file = self.view, self.member, io.BytesIO()
@@ -69,10 +71,13 @@ class Replay:
             job = view.design.draws(member.cell, view.archive.installed)
             arrays = in_worker(view, tasks.drawn_arrays, job, self.index) | arrays
         arrays = self.statistics | arrays | {"matches_stored": bool(self.matches)}
+        arrays = {column_name(k, [KEY]): v for k, v in arrays.items()} | {KEY: provenance.as_json()}
         if format == "npz":
             np.savez_compressed(file, **{column_name(k, _NOT_IN_NPZ): v for k, v in arrays.items()})
         else:
             savemat(file, arrays, do_compression=True)
+            file.seek(0)
+            file.write(_MAT_HEADER)
         return file.getvalue()
 
 
