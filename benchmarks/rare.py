@@ -1,7 +1,6 @@
-"""`python -m benchmarks.rare [NAME ...]`: the figures of docs/rare.md. All take ten minutes."""
+"""`python -m benchmarks.rare [NAME ...]`: splitting against exact rates, trials and a peer."""
 
 import sys
-from itertools import product
 from time import process_time
 
 import numpy as np
@@ -45,22 +44,21 @@ def precision():
         yield f"s=1, Δ={delta}", described(found), f"exactly {exact:.5g}", f"{seconds:.0f} s"
 
 
-def coverage():
-    """The share of disjoint groups of runs whose 95% interval holds the exact rate."""
-    n, k, aim, seeds = 45, 3, 0.75, []
-    for seed in range(3):
-        seeds.append(timed(LOWER, 2000, seed=seed, n=n, k=k, **COUNTS, delta=aim)[0])
-        runs = {name: np.concatenate([own[name] for own in seeds]) for name in seeds[0]}
-        count = len(runs["estimate"])
-        for delta, size in product((None, 0.55), (30, 10, 3)):
-            exact = least_count_rate(n, k, delta or aim)
+def coverage(count=600):
+    """The share of groups of runs whose 95% interval holds the exact rate."""
+    n, k, aim, rng = 45, 3, 0.75, np.random.default_rng(0)
+    runs, _ = timed(LOWER, count, n=n, k=k, **COUNTS, delta=aim)
+    for delta in (None, 0.55):
+        exact = least_count_rate(n, k, delta or aim)
+        yield f"Δ={delta or aim}", f"exactly {exact:.4g}", described(rare_rate(runs, delta=delta))
+        ways = [("disjoint", np.arange(count).reshape(-1, size)) for size in (3, 10, 30)]
+        for way, groups in [*ways, ("resampled", rng.integers(count, size=(400, 30)))]:
             found = [
-                rare_rate({name: own[at : at + size] for name, own in runs.items()}, delta=delta)
-                for at in range(0, count - size + 1, size)
+                rare_rate({name: own[group] for name, own in runs.items()}, delta=delta)
+                for group in groups
             ]
             share = np.mean([own.low <= exact <= own.high for own in found])
-            whole = f"all runs: {described(rare_rate(runs, delta=delta))}"
-            yield f"Δ={delta or aim}: {exact:.4g}", f"{len(found)} × {size}: {share:.3f}", whole
+            yield "", f"{len(groups)} {way} groups of {groups.shape[1]}", f"{share:.3f}"
 
 
 def against_plain(check, runs=4, trials=4000, **parameters):
@@ -137,9 +135,9 @@ def peer():
 
     yield line("trifact", runs["estimate"], seconds)
     subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)
-    for kept, reach in (0.1, 0.5), (0.1, 1.0), (0.1, 0.25), (0.25, 0.5):
+    for kept, reach in (0.1, 1.0), (0.1, 0.5), (0.1, 0.15):
         began, options = process_time(), {"samples": 200, "kept": kept, "reach": reach}
-        estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(6)]
+        estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(4)]
         yield line(f"OpenTURNS {options}", np.array(estimates), process_time() - began)
 
 

@@ -209,7 +209,7 @@ SPECS["models"] = _spec(
 ) | {"paired": [list(_AXES)]}
 # Each Δ puts the rate near 1e-15.
 SPECS["tail"] = _spec(
-    "Lemma 9's far tail", "bounds", 8, "lemma9.upper.a", n=2000, k=10, s=[1, 3], delta=[0.69, 0.33]
+    "Lemma 9's far tail", "bounds", 8, "lemma9.upper.a", n=2000, k=10, s=[1, 3], delta=[0.62, 0.32]
 ) | {"sampler": "splitting", "paired": [["s", "delta"]]}
 SPECS |= {
     f"{key} more": SPECS[key]
