@@ -143,10 +143,11 @@ def mixed(minutes: float = 10) -> None:
 
         acts = {1: submit, 15: abandon, 45: kill_a_node}
         acts[0.05] = lambda: waits.append(seconds(poisoned.refresh))
-        threads = [threading.Thread(target=every, args=act) for act in acts.items()]
+        threads = [threading.Thread(target=every, args=act, daemon=True) for act in acts.items()]
         for thread in threads:
             thread.start()
         time.sleep(60 * minutes)
+        assert all(thread.is_alive() for thread in threads), "a part of the load has failed"
         is_over.set()
         for thread in threads:
             thread.join()

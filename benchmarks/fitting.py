@@ -13,7 +13,7 @@ from benchmarks.solver import ours
 from benchmarks.solver_peers import error_of, fast_ica, peer
 from benchmarks.table import Line
 from benchmarks.timing import race
-from tests.core.solver.planted import plant
+from tests.core.solving.planted import plant
 from tests.support.processes import TRIFACT
 
 SETTINGS = [

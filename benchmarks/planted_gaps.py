@@ -9,7 +9,7 @@ from time import process_time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tests.core.solver.planted import plant, recovered
+from tests.core.solving.planted import plant, recovered
 from trifact import SparseTriFactorization
 
 SHARES, MATRICES = (0.1, 0.07, 0.06, 0.05), 20

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.solver_peers import error_of, fast_ica, mini_batch, peer, spams_learner
 from benchmarks.timing import race
-from tests.core.solver.planted import plant
+from tests.core.solving.planted import plant
 from trifact import SparseTriFactorization
 from trifact.common.arrays import Floats
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tests.core.solver.planted import aligned, plant, recovered, unit_rows
+from tests.core.solving.planted import aligned, plant, recovered, unit_rows
 from trifact import SparseTriFactorization
-from trifact.solver import learn_dictionary, truncated_svd
+from trifact.solving import learn_dictionary, truncated_svd
 
 SEEDS = range(1000, 1020)
 GAUSSIAN = {"amplitude": None}

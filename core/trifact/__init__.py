@@ -1,8 +1,6 @@
 """The mathematics of sparse tri-factorisation, R = A S Bᵀ."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from trifact.common.after_import import after_import
@@ -46,15 +44,6 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"trifact.{_HOMES[name]}"), name)
 
 
-class _Package(ModuleType):
-    def __reduce__(self) -> Any:
-        return import_module, (__name__,)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name != "solver":  # importing the folder of that name must not hide the decorator
-            super().__setattr__(name, value)
-
-
 def _use_own_cache(dispatcher: Any) -> None:
     def cache_for(function: Any) -> Any:
         return import_module("trifact.common.kernel_cache").cache_for(function)
@@ -62,5 +51,4 @@ def _use_own_cache(dispatcher: Any) -> None:
     dispatcher.FunctionCache = cache_for
 
 
-sys.modules[__name__].__class__ = _Package
 after_import("numba.core.dispatcher", _use_own_cache)

@@ -14,7 +14,7 @@ from trifact.paper.fista import fista_code
 from trifact.paper.lasso import constrained_lasso
 from trifact.paper.spectral import spectral_atoms, threshold_from_data
 from trifact.paper.starts import random_atoms
-from trifact.solver.linear import unit_rows
+from trifact.solving.linear import unit_rows
 
 SMALL = {"n": 260, "m": 240, "k": 10, "s": 2}
 

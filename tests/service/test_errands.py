@@ -31,8 +31,6 @@ class Endless:
     def __call__(self, *arguments):
         self.entered.append(own := errand())
         try:
-            own.take_turn()
-            time.sleep(0.06)  # which is no longer light
             while not self.ends.is_set():
                 own.take_turn()
                 self.working.add(own)

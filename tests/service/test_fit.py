@@ -9,7 +9,7 @@ from scipy import sparse
 from typer import Typer
 from typer.testing import CliRunner
 
-from tests.core.solver.planted import plant
+from tests.core.solving.planted import plant
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
 from trifact.fitting.reading import LabelledMatrix

@@ -8,7 +8,7 @@ import pytest
 from typer import Typer
 from typer.testing import CliRunner
 
-from tests.core.solver.planted import plant
+from tests.core.solving.planted import plant
 from trifact import SparseTriFactorization
 from trifact.fitting.fit import fit_matrix
 from trifact.fitting.reading import LabelledMatrix

@@ -12,10 +12,10 @@ from trifact.fitting.completion.observations import Observations
 from trifact.fitting.completion.path import MET, Judge
 from trifact.fitting.completion.shrunk import DORMANT, Shrunk
 from trifact.fitting.sides import learn_side
-from trifact.solver.coding import Coding
-from trifact.solver.linear import row_energies
-from trifact.solver.pursuit import largest
-from trifact.solver.search import BRIEF, Budget
+from trifact.solving.coding import Coding
+from trifact.solving.linear import row_energies
+from trifact.solving.pursuit import largest
+from trifact.solving.search import BRIEF, Budget
 
 # Factors stand clear of the noise when they leave less than this share of the baseline's error,
 # or when one is well awake and GAP times as strong as the next.

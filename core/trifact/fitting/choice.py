@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.search import Budget
+from trifact.solving.search import Budget
 
 Sizes = tuple[int, tuple[int, int]]
 

@@ -13,8 +13,8 @@ from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import EXACT, Factors, Offsets, RowPrior, standard_form
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.sizes import find_sizes
-from trifact.solver.product import Product
-from trifact.solver.search import Budget
+from trifact.solving.product import Product
+from trifact.solving.search import Budget
 
 
 def shrunk_factors(fit: Shrunk, known: KnownEntries, sizes: Sizes) -> Factors:

@@ -14,8 +14,8 @@ from trifact.fitting.fit import fit_matrix
 from trifact.fitting.inputs import check_count, check_sizes, float_matrix, require_finite
 from trifact.fitting.known import KnownEntries, checked_positions
 from trifact.fitting.new_rows import code_new_rows, column_levels, hidden_error
-from trifact.solver.linear import Matrix
-from trifact.solver.search import THOROUGH, Budget
+from trifact.solving.linear import Matrix
+from trifact.solving.search import THOROUGH, Budget
 
 _NAMES = ("n_components", "sparsity")
 

@@ -19,10 +19,10 @@ from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import learn_side
 from trifact.fitting.stage_bar import progress_bar
-from trifact.solver.linear import ROUNDING, Matrix
-from trifact.solver.product import Product
-from trifact.solver.search import BRIEF, THOROUGH, Budget
-from trifact.solver.svd import MAX_POWER_STEPS, oversampled_svd
+from trifact.solving.linear import ROUNDING, Matrix
+from trifact.solving.product import Product
+from trifact.solving.search import BRIEF, THOROUGH, Budget
+from trifact.solving.svd import MAX_POWER_STEPS, oversampled_svd
 
 # A drop in the spectrum of this size marks a low-rank matrix under noise.
 GAP = 1.5

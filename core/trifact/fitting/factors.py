@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.choice import Validation
 from trifact.fitting.completion.row_fits import products
-from trifact.solver.encoding import encode
-from trifact.solver.linear import ROUNDING, Matrix, generic_vectors, row_energies
-from trifact.solver.product import Product
+from trifact.solving.encoding import encode
+from trifact.solving.linear import ROUNDING, Matrix, generic_vectors, row_energies
+from trifact.solving.product import Product
 
 EXACT = 1e-8
 

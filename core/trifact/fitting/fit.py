@@ -13,8 +13,8 @@ from trifact.fitting.held_rows import choose_sizes
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.sizes import find_sizes
-from trifact.solver.linear import Matrix
-from trifact.solver.search import THOROUGH, Budget
+from trifact.solving.linear import Matrix
+from trifact.solving.search import THOROUGH, Budget
 
 
 def fit_matrix(

@@ -18,7 +18,7 @@ from trifact.fitting.inputs import by_largest, require_finite, require_room
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.sizes import most_components
 from trifact.fitting.stage_bar import progress_bar
-from trifact.solver.search import Budget
+from trifact.solving.search import Budget
 
 HELD_OUT, MOST_HELD_OUT = 0.1, 100_000
 # Offsets must lower the held-out error by this share: alone to be tried, and then to be kept.

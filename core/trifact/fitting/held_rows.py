@@ -18,8 +18,8 @@ from trifact.fitting.new_rows import FOLDS, column_folds, hidden_squares
 from trifact.fitting.refinement import refine
 from trifact.fitting.sizes import most_components
 from trifact.fitting.stage_bar import progress_bar
-from trifact.solver.linear import Matrix
-from trifact.solver.svd import truncated_svd
+from trifact.solving.linear import Matrix
+from trifact.solving.svd import truncated_svd
 
 # Further fifths of the rows are held out, each with a fit of its own, until there are this many.
 ENOUGH_ROWS = 100

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from trifact.common.errors import InputError, shown
 from trifact.fitting.known import KnownEntries
-from trifact.solver.linear import Matrix
-from trifact.solver.product import Product
+from trifact.solving.linear import Matrix
+from trifact.solving.product import Product
 
 MAX_COMPONENTS = 2000
 # A and B are held dense: 2 GB of them, and a few times that while they are fitted.

@@ -10,7 +10,7 @@ from trifact.fitting.completion.shrunk import FORBIDDEN
 from trifact.fitting.factors import Factors, RowPrior, code_rows
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
-from trifact.solver.linear import Matrix, row_energies
+from trifact.solving.linear import Matrix, row_energies
 
 FOLDS = 5
 # Rows are scored in blocks of about this many entries.

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
-from trifact.solver.linear import ROUNDING, Matrix, row_energies, solve_gram, unit_rows
-from trifact.solver.product import Product
-from trifact.solver.pursuit import largest, pursue
+from trifact.solving.linear import ROUNDING, Matrix, row_energies, solve_gram, unit_rows
+from trifact.solving.product import Product
+from trifact.solving.pursuit import largest, pursue
 
 MAX_SWEEPS = 30
 SWEEPS_A_MOVE = 3

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
-from trifact.solver.linear import generic_vectors, row_energies
+from trifact.solving.linear import generic_vectors, row_energies
 
 
 def originals(X: Floats, tolerance: float, any_multiple: bool = False) -> Integers:

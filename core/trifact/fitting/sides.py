@@ -6,12 +6,12 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.fitting.repeats import originals
-from trifact.solver import Coding, learn_dictionary
-from trifact.solver.coding import Observer
-from trifact.solver.linear import row_energies, unit_rows
-from trifact.solver.pursuit import largest, pursue
-from trifact.solver.search import Budget
-from trifact.solver.svd import RANK_FLOOR
+from trifact.solving import Coding, learn_dictionary
+from trifact.solving.coding import Observer
+from trifact.solving.linear import row_energies, unit_rows
+from trifact.solving.pursuit import largest, pursue
+from trifact.solving.search import Budget
+from trifact.solving.svd import RANK_FLOOR
 
 # Rows whose directions are this close count as one.
 PARALLEL = 1e-10

@@ -6,10 +6,10 @@ from trifact.common.arrays import Floats, Integers
 from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
 from trifact.fitting.repeats import originals
 from trifact.fitting.sides import PARALLEL, learn_side
-from trifact.solver.linear import Matrix, row_energies
-from trifact.solver.search import Budget
-from trifact.solver.sparsest import without_limit
-from trifact.solver.svd import CompactSVD, oversampled_svd
+from trifact.solving.linear import Matrix, row_energies
+from trifact.solving.search import Budget
+from trifact.solving.sparsest import without_limit
+from trifact.solving.svd import CompactSVD, oversampled_svd
 
 RANKS_TRIED = (64, 256)
 # Looking for a rank takes this many numbers at most, unless it is the first tried.

@@ -12,7 +12,7 @@ from trifact.fitting.fit import fit_matrix
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.stage_bar import progress_bar
-from trifact.solver.linear import Matrix, row_energies
+from trifact.solving.linear import Matrix, row_energies
 
 ROWS_KEPT = 0.8
 RECOVERY_TRIALS = 20

@@ -13,7 +13,7 @@ from trifact.model.auxiliary import Auxiliary
 from trifact.model.generator import Coefficients, Generator, Instance
 from trifact.model.model_parameters import DATA
 from trifact.model.streams import chosen_entries, normal
-from trifact.solver import truncated_svd
+from trifact.solving import truncated_svd
 from trifact.study.parameters import Setting
 from trifact.study.parts import Option
 from trifact.study.seeding import stream_key, trial_rng

@@ -6,7 +6,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.model.ranks import rank_tolerance
-from trifact.solver.coding import Observer
+from trifact.solving.coding import Observer
 
 
 def least_squares(X: Floats, Y: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.model.streams import normal, sample
-from trifact.solver.linear import unit_rows
+from trifact.solving.linear import unit_rows
 
 
 def random_atoms(key: int, k: int, d: int) -> Floats:

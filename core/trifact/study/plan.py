@@ -14,7 +14,7 @@ from trifact.study.kind import Kind
 from trifact.study.parts import Measure, Option, Sampler
 from trifact.study.registry import Registry
 from trifact.study.selection import select_checks, select_one
-from trifact.study.solving import default_trials, first_settings, searches_of
+from trifact.study.solve_spec import default_trials, first_settings, searches_of
 from trifact.study.spec import Spec, Stop, parse_spec
 from trifact.study.sweep import Sweep
 

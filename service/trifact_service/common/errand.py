@@ -1,12 +1,13 @@
 """One request's work: it takes turns with other heavy work, and ends when its client has gone."""
 
+import math
 import threading
 import time
 from collections import deque
 from contextvars import ContextVar
 
 _TURN_SECONDS = 1
-_LIGHT_SECONDS = 0.05  # a question that is answered this soon never waits
+_LIGHT_TRIALS = 5000  # a question that reads no more never waits
 
 
 class Abandoned(Exception):
@@ -26,7 +27,7 @@ class Errand:
 
     def __init__(self, turns: Turns) -> None:
         self._turns, self._is_abandoned, self._since = turns, False, 0.0
-        self._began: float | None = None
+        self._read = 0.0
         self.notes: dict[str, None] = {}
 
     @property
@@ -41,10 +42,10 @@ class Errand:
         if self._is_abandoned:
             raise Abandoned
 
-    def take_turn(self) -> None:
+    def take_turn(self, trials: float = math.inf) -> None:
         """Call before each piece of heavy work, holding no lock or connection."""
-        line, self._began = self._turns.line, self._began or time.monotonic()
-        if time.monotonic() - self._began < _LIGHT_SECONDS:
+        line, self._read = self._turns.line, self._read + trials
+        if self._read <= _LIGHT_TRIALS:
             return
         with self._turns.changed:
             if line and line[0] is self:

@@ -48,7 +48,7 @@ def timings(view: View, members: Sequence[Member]) -> list[dict[str, Any]]:
     for member in members:
         seen, spool = prefixes[member.position].seen, Spool()
         for start in range(0, seen, TRIALS_PER_READ):
-            errand().take_turn()
+            errand().take_turn(seen)
             with view.archive.database.reading() as connection:
                 stop = min(start + TRIALS_PER_READ, seen)
                 spool.add(read_seconds(connection, member.cell_id, start, stop))

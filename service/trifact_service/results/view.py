@@ -315,8 +315,8 @@ class View:
         self.require_measured(names, "check")
         measures = [own for own in self.design.measures if not names.isdisjoint(own.statistics)]
         for first in range(start - start % TRIALS_PER_READ, seen, TRIALS_PER_READ):
-            errand().take_turn()
             stop, columns = min(first + TRIALS_PER_READ, seen), dict[str, Any]()
+            errand().take_turn(stop - first)
             for measure in measures:
                 columns |= self.archive.columns.read(measure, member.cell_id, first, stop, names)
             yield first, columns

@@ -113,8 +113,8 @@ class Design:
         options = (option.name for option in self.kind.chosen(setting).values())
         read = (name for name in self.versions if self.sampler and name in self.kind.measures)
         names = dict.fromkeys([measure.name, *read, *options])
-        code = (self._code_of(name, installed) for name in names)
-        return Job(cell, measure.name, self._time_limit(cell, measure), tuple(filter(None, code)))
+        code = tuple(filter(None, (self._code_of(name, installed) for name in names)))
+        return Job(cell, measure.name, self._time_limit(cell, measure, is_users=bool(code)), code)
 
     def counting_job(
         self, cell: Cell, points: Sequence[Point], installed: Installed, *, by_trial: bool
@@ -137,13 +137,15 @@ class Design:
         return Job(
             plain,
             self.kind.name,
-            self._time_limit(cell, self.measures[0]),
+            self._time_limit(cell, self.measures[0], is_users=self.runs_plugins),
             tuple(filter(None, code)),
         )
 
-    def _time_limit(self, cell: Cell, measure: Measure) -> float:
+    def _time_limit(self, cell: Cell, measure: Measure, *, is_users: bool) -> float:
+        """Built-in code ends by itself, and its slowest trials must not drop out of a rate."""
         guess = self.kind.cost(self.kind.setting(cell), measure).seconds
-        return self.time_limit or max(_LEAST_TIME_LIMIT, round(_TIMES_THE_ESTIMATE * guess))
+        limit = max(_LEAST_TIME_LIMIT, round(_TIMES_THE_ESTIMATE * guess))
+        return self.time_limit or limit * (1 if is_users else 10)
 
     def _code_of(self, name: str, installed: Installed) -> Plugin | None:
         """The plug-in with its code, or None for a part that is built in."""

@@ -17,7 +17,7 @@ from trifact.inference.tally import ERRORS, UNDEFINED, VIOLATIONS
 from trifact.study import aims
 from trifact.study.plan import PlannedCell, cells_at
 from trifact.study.selection import select_one
-from trifact.study.solving import searches_of
+from trifact.study.solve_spec import searches_of
 from trifact.study.spec import Spec
 from trifact.study.sweep import Sweep
 from trifact_service.store import links

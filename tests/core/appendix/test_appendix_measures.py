@@ -12,7 +12,7 @@ from trifact.kinds.built_in import BUILT_IN
 from trifact.model import generator
 from trifact.model.coherence import measure_latent
 from trifact.paper.lasso import constrained_lasso
-from trifact.solver.linear import unit_rows
+from trifact.solving.linear import unit_rows
 from trifact.study.plan import plan_experiment
 from trifact.study.trials import measuring
 

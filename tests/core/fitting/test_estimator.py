@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from tests.core.solver.planted import plant, recovered
+from tests.core.solving.planted import plant, recovered
 from trifact import SparseTriFactorization
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
-from tests.core.solver.planted import plant, recovered
+from tests.core.solving.planted import plant, recovered
 from trifact import KnownEntries, SparseTriFactorization
 from trifact.fitting.fit import fit_matrix
 from trifact.fitting.trust import measure_stability, recovery_spec

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.core.solver.planted import plant
+from tests.core.solving.planted import plant
 from trifact.fitting.factorise import factorise
 from trifact.fitting.trust import measure_stability, recovery_spec
 

@@ -7,7 +7,7 @@ import numpy as np
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.completion.observations import Lines
 from trifact.fitting.completion.row_fits import code, descend, products
-from trifact.solver.linear import row_energies, solve_gram
+from trifact.solving.linear import row_energies, solve_gram
 
 # The ridge of W, in units of that of the rows.
 PATTERN_RIDGE = 2.0

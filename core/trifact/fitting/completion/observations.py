@@ -8,7 +8,7 @@ from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.completion.row_fits import INDEX
-from trifact.solver.linear import row_energies
+from trifact.solving.linear import row_energies
 
 Positions = tuple[Integers, Integers]
 

@@ -10,7 +10,7 @@ from numba import njit
 from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
-from trifact.solver.pursuit import _exchange, no_atoms
+from trifact.solving.pursuit import _exchange, no_atoms
 
 # Sums may be reordered, so that they are vectorised.
 _REORDERED = {"reassoc", "contract"}

@@ -11,7 +11,7 @@ from trifact.common.arrays import Floats
 from trifact.fitting.completion.halves import Half, Regression
 from trifact.fitting.completion.observations import Observations, Positions
 from trifact.fitting.completion.row_fits import fresh_start, products
-from trifact.solver.svd import truncated_svd
+from trifact.solving.svd import truncated_svd
 
 # One ridge for all would take as much from the strong components as from the weak. A component's
 # ridge is halved when its strength is 1 / RELIEF times the shrinkage.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trifact.common.errors import unknown
-from trifact.solver.linear import Matrix
+from trifact.solving.linear import Matrix
 
 _CHOICES = {
     "decimal": (".", ","),

@@ -6,7 +6,7 @@ from scipy import sparse
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.reading.content import counted
-from trifact.solver.linear import Matrix
+from trifact.solving.linear import Matrix
 
 _TAKEN_AS = {"mean": "averaged", "sum": "added up", "last": "taken from the last line"}
 

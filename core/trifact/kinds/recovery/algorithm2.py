@@ -15,7 +15,7 @@ from trifact.paper.fista import fista_code
 from trifact.paper.lasso import constrained_lasso
 from trifact.paper.side_problem import SideProblem, side_problems
 from trifact.paper.starts import perturbed_atoms, random_atoms, with_duplicates
-from trifact.solver.coding import Observer
+from trifact.solving.coding import Observer
 
 # Returns X and D, and adds its own statistics to the dictionary that it is given.
 _Method = Callable[[SideProblem, dict[str, float], Observer | None], tuple[Floats, Floats]]

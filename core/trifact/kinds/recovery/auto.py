@@ -5,7 +5,7 @@ from trifact.fitting.fit import fit_matrix
 from trifact.kinds.recovery.estimate import Estimate, Watcher, timed, unit_atoms
 from trifact.model.trial import Trial
 from trifact.paper.alternating import least_squares
-from trifact.solver.product import Product
+from trifact.solving.product import Product
 
 
 def solve(trial: Trial, found: dict[str, float], watch: Watcher | None) -> Estimate:

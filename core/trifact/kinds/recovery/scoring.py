@@ -14,7 +14,7 @@ from trifact.model.coherence import measure_latent
 from trifact.model.trial import Trial
 from trifact.paper.alignment import Alignment, coefficient_errors, latent_errors
 from trifact.paper.alternating import least_squares
-from trifact.solver.product import Product
+from trifact.solving.product import Product
 
 
 @dataclass(frozen=True)

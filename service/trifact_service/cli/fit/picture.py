@@ -15,7 +15,7 @@ from trifact.fitting.factors import Factors, leading_components
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.reading import LabelledMatrix
-from trifact.solver.linear import Matrix
+from trifact.solving.linear import Matrix
 from trifact_service.figures.panels import TRUETYPE_FONTS
 
 MAX_PIXELS = 600

@@ -5,11 +5,11 @@ from itertools import cycle
 import numpy as np
 
 from trifact.common.arrays import Floats, Singles
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.langevin import Langevin
-from trifact.solver.rotation import random_rotation
-from trifact.solver.scores import Score
-from trifact.solver.square import polish
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.langevin import Langevin
+from trifact.solving.rotation import random_rotation
+from trifact.solving.scores import Score
+from trifact.solving.square import polish
 
 SUMMIT_STEPS = 10
 # Steps between two looks at where the walk has got to.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.alternation import settle
-from trifact.solver.coding import Candidate, Coding, Observer, Trace
-from trifact.solver.linear import row_energies
-from trifact.solver.search import THOROUGH, Budget, Search
+from trifact.solving.alternation import settle
+from trifact.solving.coding import Candidate, Coding, Observer, Trace
+from trifact.solving.linear import row_energies
+from trifact.solving.search import THOROUGH, Budget, Search
 
 
 def learn_dictionary(

@@ -8,7 +8,7 @@ a row is a sum of s atoms with signs, and all else, unequal magnitudes included,
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.linear import solve_gram, unit_rows
+from trifact.solving.linear import solve_gram, unit_rows
 
 # The share of each row's energy that counts as noise, from the first sweep to the last.
 NOISE_SHARES = (0.16, 0.06)

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from trifact.common.arrays import Flags, Floats, Integers
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.linear import grams_without, row_energies, unit_rows
-from trifact.solver.square import polish, refitted
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.linear import grams_without, row_energies, unit_rows
+from trifact.solving.square import polish, refitted
 
 MAX_DESCENTS = 4
 # A fit whose columns keep turning out arbitrary is left after this many of them in a row.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trifact.common.arrays import Flags, Floats
-from trifact.solver.linear import ROUNDING, row_energies
+from trifact.solving.linear import ROUNDING, row_energies
 
 # A column's zeros end at the first magnitude that is this many times the smaller ones' deviation.
 EDGE = 2.5

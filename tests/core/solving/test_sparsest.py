@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.linalg import null_space
 
-from tests.core.solver.planted import Planted, haar, plant, recovered, sparse_rows
+from tests.core.solving.planted import Planted, haar, plant, recovered, sparse_rows
 from trifact import SparseTriFactorization
 from trifact.fitting.factorise import factorise
-from trifact.solver.coding import Candidate
-from trifact.solver.search import Budget
-from trifact.solver.sparsest import sparsest
+from trifact.solving.coding import Candidate
+from trifact.solving.search import Budget
+from trifact.solving.sparsest import sparsest
 
 
 def fit(planted, s=None, k=None, noise=0.0, steps=6000):

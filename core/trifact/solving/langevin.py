@@ -8,7 +8,7 @@ true atoms one by one and stays with them, since their maxima are deeper.
 import numpy as np
 
 from trifact.common.arrays import Singles
-from trifact.solver.scores import Score, apply_score
+from trifact.solving.scores import Score, apply_score
 
 # Found by search at k = 50. Curvature grows as √k, so they are scaled to other sizes.
 STEP = 0.15

@@ -7,7 +7,7 @@ zero on many more rows. With few atoms a random set is often like that.
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.linear import row_energies
+from trifact.solving.linear import row_energies
 
 MAX_ATOMS = 10
 FEW_SETS, MAX_SETS = 24, 200

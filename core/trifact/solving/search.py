@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import qr
 
 from trifact.common.arrays import Floats
-from trifact.solver.alternation import alternate
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.gibbs import sample_atoms
-from trifact.solver.linear import unit_rows
-from trifact.solver.portfolio import Portfolio
-from trifact.solver.sparsest import sparsest
-from trifact.solver.walk import FIRST_ROUND
+from trifact.solving.alternation import alternate
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.gibbs import sample_atoms
+from trifact.solving.linear import unit_rows
+from trifact.solving.portfolio import Portfolio
+from trifact.solving.sparsest import sparsest
+from trifact.solving.walk import FIRST_ROUND
 
 SAMPLING_SWEEPS = 300
 MOST_SLOTS_ADDED = 6

@@ -3,9 +3,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tests.core.solver.planted import sparse_rows
-from trifact.solver.encoding import encode
-from trifact.solver.pursuit import EMPTY, no_atoms, pursue
+from tests.core.solving.planted import sparse_rows
+from trifact.solving.encoding import encode
+from trifact.solving.pursuit import EMPTY, no_atoms, pursue
 
 
 def least_error(y, D, atoms):

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from trifact.common.arrays import Floats, Singles
-from trifact.solver.linear import ROUNDING, unit_rows
+from trifact.solving.linear import ROUNDING, unit_rows
 
 # Found by search at k = 50.
 TEMPERATURE_BY_DENSITY = ([0.28, 0.32, 0.35, 0.47], [0.06, 0.054, 0.048, 0.033])

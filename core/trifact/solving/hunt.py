@@ -11,9 +11,9 @@ from numba import njit
 from scipy.linalg import null_space
 
 from trifact.common.arrays import Floats, Singles
-from trifact.solver.langevin import ROWS_AN_ATOM
-from trifact.solver.linear import unit_rows
-from trifact.solver.scores import Score, apply_score
+from trifact.solving.langevin import ROWS_AN_ATOM
+from trifact.solving.linear import unit_rows
+from trifact.solving.scores import Score, apply_score
 
 WALKERS = 48
 # Found by search at k = 50, and scaled to other sizes as in `Langevin`.

@@ -3,10 +3,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tests.core.solver.planted import plant, recovered
+from tests.core.solving.planted import plant, recovered
 from trifact.fitting.factorise import factorise
-from trifact.solver import Product
-from trifact.solver.search import Budget
+from trifact.solving import Product
+from trifact.solving.search import Budget
 
 
 def fit(R, k, s, **options):

@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from tests.core.solver.planted import aligned, atom_error, haar, plant, recovered, unit_rows
-from trifact.solver import learn_dictionary, truncated_svd
-from trifact.solver.langevin import Langevin
-from trifact.solver.scores import Score
-from trifact.solver.search import Budget
+from tests.core.solving.planted import aligned, atom_error, haar, plant, recovered, unit_rows
+from trifact.solving import learn_dictionary, truncated_svd
+from trifact.solving.langevin import Langevin
+from trifact.solving.scores import Score
+from trifact.solving.search import Budget
 
 
 def learn(Y, k, s, **options):
@@ -133,5 +133,7 @@ def test_degenerate_shapes_give_a_fit(n, d, k, s):
 
 
 def test_the_solver_loads_no_library_that_workers_do_without():
-    code = "import sys, trifact.solver; print({'sklearn', 'pandas', 'matplotlib'} & {*sys.modules})"
+    code = (
+        "import sys, trifact.solving; print({'sklearn', 'pandas', 'matplotlib'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

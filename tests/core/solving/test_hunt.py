@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tests.core.solver.planted import haar, plant, recovered, sparse_rows, unit_rows
-from trifact.solver import learn_dictionary
-from trifact.solver.hunt import Hunt, _move
-from trifact.solver.scores import REACH, Score, apply_score
-from trifact.solver.search import Budget
+from tests.core.solving.planted import haar, plant, recovered, sparse_rows, unit_rows
+from trifact.solving import learn_dictionary
+from trifact.solving.hunt import Hunt, _move
+from trifact.solving.scores import REACH, Score, apply_score
+from trifact.solving.search import Budget
 
 
 def white(X):

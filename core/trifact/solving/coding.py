@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.linear import ROUNDING, row_energies, unit_rows
+from trifact.solving.linear import ROUNDING, row_energies, unit_rows
 
 Observer = Callable[[Floats, Floats], object]
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.linear import ROUNDING, row_energies, solve_gram, unit_rows
-from trifact.solver.pursuit import Codes, largest, no_atoms, pursue
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.linear import ROUNDING, row_energies, solve_gram, unit_rows
+from trifact.solving.pursuit import Codes, largest, no_atoms, pursue
 
 SETTLING_STEPS = 10
 # Fixed codes hold the atoms back, so a longer step than least squares takes converges sooner.

@@ -4,9 +4,15 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Flags, Floats
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.linear import ROUNDING, grams_without, unit_rows
-from trifact.solver.zeros import clear_of_zeros, largest_in_rows, log_size, rows_are_full, some_rows
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.linear import ROUNDING, grams_without, unit_rows
+from trifact.solving.zeros import (
+    clear_of_zeros,
+    largest_in_rows,
+    log_size,
+    rows_are_full,
+    some_rows,
+)
 
 MAX_PASSES = 30
 # Entries below this share of their column's size start as zeros, so that no small mixture lasts.

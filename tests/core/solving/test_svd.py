@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tests.core.solver.planted import haar, plant
-from trifact.solver import truncated_svd
+from tests.core.solving.planted import haar, plant
+from trifact.solving import truncated_svd
 
 
 def with_spectrum(values, n=90, m=70):

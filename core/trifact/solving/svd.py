@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Floats
-from trifact.solver.linear import ROUNDING, Matrix
+from trifact.solving.linear import ROUNDING, Matrix
 
 OVERSAMPLING = 6
 MAX_POWER_STEPS = 12

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trifact.common.arrays import Floats
-from trifact.solver.linear import ROUNDING, row_energies
-from trifact.solver.pursuit import largest, no_atoms, pursue
+from trifact.solving.linear import ROUNDING, row_energies
+from trifact.solving.pursuit import largest, no_atoms, pursue
 
 # A pursuit costs about k s² operations a row. Restarts share this many.
 RESTART_WORK = 25_000

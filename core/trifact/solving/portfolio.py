@@ -6,21 +6,21 @@ from functools import partial
 import numpy as np
 
 from trifact.common.arrays import Floats, Singles
-from trifact.solver.alternation import alternate
-from trifact.solver.coding import Candidate, Trace
-from trifact.solver.cone import narrowest_cones
-from trifact.solver.hunt import ROUND, Hunt
-from trifact.solver.linear import unit_rows
-from trifact.solver.rotation import (
+from trifact.solving.alternation import alternate
+from trifact.solving.coding import Candidate, Trace
+from trifact.solving.cone import narrowest_cones
+from trifact.solving.hunt import ROUND, Hunt
+from trifact.solving.linear import unit_rows
+from trifact.solving.rotation import (
     find_simplex,
     looks_one_signed,
     maximise_kurtosis,
     random_rotation,
 )
-from trifact.solver.scores import Score, choose_score, kurtosis_at_least
-from trifact.solver.square import polish
-from trifact.solver.subsets import MAX_ATOMS, MAX_SETS, sets_needed, sparsest_directions
-from trifact.solver.walk import Walk
+from trifact.solving.scores import Score, choose_score, kurtosis_at_least
+from trifact.solving.square import polish
+from trifact.solving.subsets import MAX_ATOMS, MAX_SETS, sets_needed, sparsest_directions
+from trifact.solving.walk import Walk
 
 Ascent = Callable[[Singles, Singles], tuple[Singles, int]]
 
