@@ -103,7 +103,8 @@ def test_the_first_violations_past_the_rows_are_listed_and_replay(local):
     kept, every = (run.trials(violated="lemma9.both.a") for run in (counted, stored))
     assert (kept["index"] >= 2).sum() == KEPT_VIOLATIONS < len(every)
     assert kept.drop(columns="violated").equals(every.drop(columns="violated")[: len(kept)])
-    worst = list(counted.records("counterexamples", check="lemma9.both.a"))
+    with pytest.warns(UserWarning, match="worse ones may be among the rest"):
+        worst = list(counted.records("counterexamples", check="lemma9.both.a"))
     assert sorted(row["index"] for row in worst) == kept["index"].tolist()
     replayed = counted.replay(0, int(kept["index"].iloc[-1]))
     assert replayed["matches"] is None

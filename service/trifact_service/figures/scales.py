@@ -66,11 +66,14 @@ def log_scale(axes: Axes, scale: str = "log", **options: Any) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
+def whole_decades(limits: tuple[float, float]) -> tuple[float, float]:
+    """Limits between which a log axis has two labelled ticks."""
+    return 10.0 ** np.floor(np.log10(limits[0])), 10.0 ** np.ceil(np.log10(limits[1]))
+
+
 def log_x_axis(axes: Axes) -> None:
-    """At least a decade wide, so that it has a labelled tick."""
     axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(min(low, high / 4) / 1.6, max(high, 4 * low) * 1.6)
+    axes.set_xlim(whole_decades(axes.get_xlim()))
     axes.xaxis.set_major_formatter(plain_ticks())
     axes.xaxis.set_minor_formatter(NullFormatter())
 

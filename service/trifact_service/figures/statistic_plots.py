@@ -175,6 +175,7 @@ def against_time(view: View, options: FigureOptions) -> Drawing:
             scales.say(axes, "No trial here was timed")
             return
         scales.log_scale(axes)
+        axes.set_ylim(scales.whole_decades(axes.get_ylim()))
         scales.log_x_axis(axes)
 
     untimed = sum(not found["count"] for found in times)

@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 from trifact.checks.check import Check
+from trifact.study.counting import KEPT_VIOLATIONS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock
+from trifact_service.common.errand import errand
 from trifact_service.results.replay import in_worker
 from trifact_service.results.view import Member, Prefix, View
 from trifact_worker import tasks
+
+_ONLY_THE_FIRST = (
+    f"Of the later violations, only the first {KEPT_VIOLATIONS} of each row are listed, "
+    "and worse ones may be among the rest."
+)
 
 
 def kept_violations(
@@ -17,7 +24,10 @@ def kept_violations(
     if check.id not in ids or point not in member.points:
         return []
     key = f"{member.points.index(point)} {ids.index(check.id)}"
-    return list(prefix.samples.get("violating", {}).get(key, ()))
+    indices = list(prefix.samples.get("violating", {}).get(key, ()))
+    if len(indices) == KEPT_VIOLATIONS:
+        errand().notes[_ONLY_THE_FIRST] = None
+    return indices
 
 
 def measured_again(view: View, member: Member, indices: Sequence[int]) -> list[TrialBlock]:

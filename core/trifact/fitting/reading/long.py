@@ -34,7 +34,7 @@ def find_layout(grid: Grid, options: ReadOptions) -> LongLayout:
         return LongLayout(columns, grid.least_header_rows(options) if options.has_header else 0)
     first = grid.lines[0].cells
     by_heading = not all(name.strip().isdecimal() for name in names.split(","))
-    if by_heading or heads_columns(grid.lines):
+    if by_heading or heads_columns(grid.lines) or first[:2] == ["row", "column"]:
         return LongLayout(columns, 1)
     # Headings could be words above other words, or the 0, 1, 2 of a DataFrame without names.
     all_words = all(is_text(cell) for cell in first if cell)
