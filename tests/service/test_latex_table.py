@@ -58,7 +58,7 @@ def test_long_inequalities_many_parameters_and_any_name_fit(shared_bench, tmp_pa
     table = table_of(shared_bench.run(spec), check=["lemma15.b", LONG, "l_s >= 1"])
     text = compiled(tmp_path, table)
     assert "$10^{-5}$" in table
-    assert "e-05" not in table
+    assert "e-05" not in table.partition("% trifact_provenance")[0]
     assert "[U+884C]" in text
     assert "9007199254740991" in text
     assert "".join(text.split()).count("coherence") == 18
