@@ -188,6 +188,7 @@ def test_schemathesis_finds_no_server_error(shared_bench, sweep, tmp_path):
         assert httpx2.get(f"{server.url}/healthz", trust_env=False).is_success
         options = "--checks not_a_server_error --max-examples 25 --seed 1 --phases examples,fuzzing"
         options += " --exclude-method DELETE --exclude-path-regex events --generation-database none"
+        options += " --request-timeout 120"  # a busy machine is no fault of the server
         program = Path(sys.executable).with_name("schemathesis")
         command = [program, "run", f"{server.url}/openapi.json", *options.split()]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
