@@ -22,20 +22,17 @@ class Spool:
     def __init__(self, *blocks: Floats) -> None:
         self._file = SpooledTemporaryFile(8 * VALUES_IN_MEMORY)  # noqa: SIM115
         self.count = self._infinite = 0
-        self._total = 0.0
         for block in blocks:
             self.add(block)
 
     def __del__(self) -> None:
         self._file.close()
 
-    @np.errstate(all="ignore")
     def add(self, block: Floats) -> None:
         values = block[~np.isnan(block)]
         self._file.write(values.tobytes())
         self.count += len(values)
         self._infinite += int(np.isinf(values).sum())
-        self._total += float(values.sum())
 
     def _chunks(self) -> Iterator[Floats]:
         self._file.seek(0)
@@ -46,7 +43,7 @@ class Spool:
     def summary(self) -> dict[str, Any]:
         count, mean, deviation = self.count, None, None
         if count:
-            mean = self._total / count
+            mean = sum(float(chunk.sum()) for chunk in self._chunks()) / count
         if mean is not None and count > 1:
             squares = sum(float(np.square(chunk - mean).sum()) for chunk in self._chunks())
             deviation = math.sqrt(squares / (count - 1))
