@@ -44,7 +44,7 @@ def test_the_report_gives_the_slack_of_every_step(shared_bench):
 
 def test_the_catalogue_page_lists_every_statement_and_links_to_its_checks(shared_bench):
     page = shared_bench.client.transport._http.get("/catalogue").text
-    assert re.findall(r'scope="row">(.*?)<', page) == [f"{s.form} {s.number}" for s in STATEMENTS]
+    assert re.findall(r'scope="row">([^<]+)<', page) == [f"{s.form} {s.number}" for s in STATEMENTS]
     assert all(f'id="{target}"' in page for target in re.findall(r'href="#(\w+)"', page))
 
 

@@ -73,7 +73,7 @@ def test_an_extended_run_limits_the_constant_by_its_confidence_sequence(shared_b
 
 
 def test_lemma_14s_promise_is_broken_and_its_twins_is_not(shared_bench):
-    (item,) = (item for item in WRONG_BOUNDS if item.is_in_probability)
+    (item,) = (item for item in WRONG_BOUNDS if item.check.startswith("lemma14"))
     experiment = shared_bench.run(SPECS[item.spec] | {"trials": 100})
     assert [row["promise"] for row in _twin_rows(experiment, item)] == ["broken", "empty"]
     # At this Δ, Lemma 9 fails too, so a small C could account for the violations.
