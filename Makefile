@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: example test lint benchmark install install-test constraints docs
-.PHONY: test-slurm test-image test-obstacles test-old-sqlite
+.PHONY: test-slow test-slurm test-image test-obstacles test-old-sqlite
 
 example: install
 	$(BIN)/trifact run examples/lemma15.yaml
 
 test: install-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: install-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # These four are slow, or need root and more programs: see docs/deployment.md.
 LAB := REQUIRE_ALL_TESTS=1 $(BIN)/pytest

@@ -1,4 +1,5 @@
 import os
+import signal
 import sqlite3
 
 import pytest
@@ -13,6 +14,8 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("TRIFACT_")]:
     del os.environ[name]  # a developer's own server and database are not for tests
 
+# A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.update(RAY_worker_niceness="0")  # at Ray's 15, a busy machine starves the workers
 collect_ignore = ["lab"]  # each file there has a target in the Makefile
 

@@ -23,6 +23,7 @@ def test_only_the_api_is_published_and_everything_has_a_health_check():
     assert "\nUSER trifact\n" in (ROOT / "Dockerfile").read_text()
 
 
+@pytest.mark.slow
 def test_the_services_run_a_plugins_sweep_together(tmp_path):
     def inside(_, service, command):
         variables = (f"{key}={value}" for key, value in service["environment"].items())

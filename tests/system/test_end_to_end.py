@@ -111,6 +111,7 @@ def test_ctrl_c_loses_nothing_and_the_same_command_carries_on(tmp_path):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_server_leaves_no_process_and_a_client_outlasts_it(tmp_path, sent):
     port = free_port()
     client = Client(f"http://127.0.0.1:{port}", patience=90)

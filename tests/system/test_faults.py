@@ -108,6 +108,7 @@ def test_a_killed_node_and_a_new_one(lab):
     finishes_undisturbed(experiment)
 
 
+@pytest.mark.slow
 def test_a_frozen_node(lab):
     experiment, frozen = lab.under_way(), lab.nodes[0].family()
     try:
@@ -128,6 +129,7 @@ def test_a_killed_scheduler(lab):
     finishes_undisturbed(experiment)
 
 
+@pytest.mark.slow
 def test_a_killed_head_with_reads_answered_meanwhile(lab):
     experiment = lab.under_way()
     kill(lab.head.family())
@@ -145,6 +147,7 @@ def test_a_postgresql_crash_and_restart(lab):
     finishes_undisturbed(experiment)
 
 
+@pytest.mark.slow
 def test_a_second_scheduler_stands_by_then_takes_over_from_a_frozen_one(lab):
     with lab.start("scheduler") as second:
         second.says("Standing by")
@@ -190,6 +193,7 @@ def test_bad_trials_are_singled_out_and_can_be_tried_again(tmp_path):
 
 
 @pytest.mark.parametrize("victim", ["raylet/raylet", "everything"])
+@pytest.mark.slow
 def test_a_killed_embedded_ray_or_whole_server(tmp_path, victim):
     port = free_port()
     with ExitStack() as stack:
@@ -205,6 +209,7 @@ def test_a_killed_embedded_ray_or_whole_server(tmp_path, victim):
         finishes_undisturbed(experiment)
 
 
+@pytest.mark.slow
 def test_a_full_disk_that_is_later_freed(tmp_path):
     if subprocess.run(["sh", "-c", "unshare -m true"], capture_output=True).returncode:
         pytest.skip("making a small disk needs the right to create a mount namespace")

@@ -17,6 +17,7 @@ def stack():
         yield stack
 
 
+@pytest.mark.slow
 def test_a_head_whose_own_name_is_loopback_and_a_node_under_taskset(stack, tmp_path):
     network = Network(stack, tmp_path, ["head", "far"], named=["head", "far"])
     stack.enter_context(network.calling_from("head"))
@@ -38,6 +39,7 @@ def test_a_head_whose_own_name_is_loopback_and_a_node_under_taskset(stack, tmp_p
     assert f"this machine is {network.addresses['far']}, and gives trials 1 CPUs" in node.log
 
 
+@pytest.mark.slow
 def test_a_plain_cluster_with_no_worker_grows_for_the_backlog(stack, tmp_path):
     cluster = PlainRay(stack, tmp_path)
     arguments = ("serve", "--port", 0, "--ray-address", ADDRESS)
@@ -45,7 +47,7 @@ def test_a_plain_cluster_with_no_worker_grows_for_the_backlog(stack, tmp_path):
         client = server.client()
         small = client.submit({"trials": 200, "parameters": TINY})
         assert_undisturbed(small.wait(300, progress=False))
-        client.submit({"trials": 10**9})
+        client.submit({"trials": 10**9, "keep": 1000})
         eventually(lambda: cluster.cpus_requested() > 100)
     eventually(lambda: cluster.cpus_requested() == 0)
 

@@ -104,6 +104,7 @@ def test_the_file_travels_and_a_node_that_lacks_an_import_is_named(cluster, tmp_
         assert counted.violation_rates().drop(columns="cell").equals(same)
 
 
+@pytest.mark.slow
 def test_the_pages_commands_give_a_comparison_a_phase_diagram_and_a_failure(cluster, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     page = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")

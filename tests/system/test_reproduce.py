@@ -4,6 +4,8 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import pytest
+
 from tests.support.processes import TRIFACT
 from trifact.kinds.built_in import BUILT_IN
 from trifact.kinds.paper_specs import PRESETS, SPECS
@@ -36,6 +38,7 @@ def test_the_report_covers_every_figure_and_every_wrong_statement():
     }
 
 
+@pytest.mark.slow
 def test_one_figure_alone_and_a_second_run_that_reuses_the_first(tmp_path):
     def reproduce():
         subprocess.run(
