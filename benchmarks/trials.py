@@ -14,6 +14,7 @@ from benchmarks.timing import race
 from tests.core import reference
 from tests.support.built_in import cell_of, columns_of, numbers, select_checks
 from trifact.inference.tally import tally
+from trifact.kinds.bounds import BOUNDS
 from trifact.study.cells import Cell
 
 OTHER_SETTINGS: list[dict[str, int]] = [
@@ -47,6 +48,10 @@ def theirs(statistics: Callable[..., Any], cell: Cell, count: int) -> Callable[[
     ]
 
 
+def _rough_seconds(cell: Cell) -> float:
+    return BOUNDS.cost(BOUNDS.setting(cell), BOUNDS.measures["bounds"]).seconds
+
+
 def measure() -> Iterator[Line]:
     cell, rng = cell_of("bounds", 0, {}), np.random.default_rng(0)
     inputs = (*plain_numpy.draw(rng, cell.parameters), plain_numpy.sample(rng, cell.parameters))
@@ -63,7 +68,7 @@ def measure() -> Iterator[Line]:
 
     for setting in OTHER_SETTINGS:
         cell = cell_of("bounds", 0, setting)
-        count = max(1, min(int(0.2 / cell.rough_seconds), 1000))
+        count = max(1, min(int(0.2 / _rough_seconds(cell)), 1000))
         timed = race(
             {"ours": ours(cell, count), "plain": theirs(plain_numpy.statistics, cell, count)}, 3
         )
