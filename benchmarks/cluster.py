@@ -26,11 +26,13 @@ from benchmarks.storing import feed
 from tests.support.bench import bench_on
 from tests.support.postgres import Postgres
 from tests.support.processes import Running, eventually, free_port, kill, sabotage
+from trifact.inference.tally import COUNTS
 from trifact_service import Experiment
 
 NODES = 8
 TOKEN = "the-benchmarks-secret"
 COUNTED_TRIAL_SECONDS = 60e-6  # lemma9.both.a at §6.2
+COUNTED = ["cell", "check", "trials", *COUNTS, "ci_low", "ci_high"]
 CHECKS = ["lemma9.both.a", "lemma15.b"]
 
 
@@ -161,7 +163,9 @@ def mixed(minutes: float = 10) -> None:
     with TemporaryDirectory() as folder, serving(folder) as server:
         stored = (server.client().submit(e.spec | {"keep": None}) for e in healthy)
         undisturbed = [e.wait(progress=False).violation_rates() for e in list(stored)]
-    same = sum(one.equals(other) for one, other in zip(rates, undisturbed, strict=True))
+    same = sum(
+        one[COUNTED].equals(other[COUNTED]) for one, other in zip(rates, undisturbed, strict=True)
+    )
     trials = sum(e.trials_done for e in healthy)
     print(
         f"{same} of {len(healthy)} healthy experiments ({trials:,} trials) match an undisturbed run"

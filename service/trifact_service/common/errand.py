@@ -7,6 +7,7 @@ from collections import deque
 from contextvars import ContextVar
 
 _TURN_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 0.03
 _LIGHT_TRIALS = 5000  # a question that reads no more never waits
 
 
@@ -20,6 +21,7 @@ class Turns:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.line: deque[Errand] = deque()
+        self.light: set[Errand] = set()  # under way, and not known to be heavy
 
 
 class Errand:
@@ -28,6 +30,7 @@ class Errand:
     def __init__(self, turns: Turns) -> None:
         self._turns, self._is_abandoned, self._since = turns, False, 0.0
         self._read = 0.0
+        turns.light.add(self)
         self.notes: dict[str, None] = {}
 
     @property
@@ -53,17 +56,26 @@ class Errand:
                     return
                 self.step_aside()
             self.raise_if_abandoned()
+            self._turns.light.discard(self)
             line.append(self)
             self._turns.changed.wait_for(lambda: self._is_abandoned or line[0] is self)
             self.raise_if_abandoned()
             self._since = time.monotonic()
 
+    def give_way(self) -> None:
+        """Let light requests finish. A driver holds the interpreter while it converts rows."""
+        turns = self._turns
+        if turns.light and self not in turns.light:
+            with turns.changed:
+                turns.changed.wait_for(lambda: not turns.light, _LONGEST_PAUSE_SECONDS)
+
     def step_aside(self) -> None:
         """Give up the turn, while waiting for something else."""
         with self._turns.changed:
+            self._turns.light.discard(self)
             if self in self._turns.line:
                 self._turns.line.remove(self)
-                self._turns.changed.notify_all()
+            self._turns.changed.notify_all()
 
 
 CURRENT: ContextVar[Errand] = ContextVar("errand")

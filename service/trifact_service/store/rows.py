@@ -1,7 +1,7 @@
 """Write and read rows of trials in bulk, straight through the database's driver."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any
 
@@ -13,6 +13,7 @@ from trifact.checks.vocabulary import failed
 from trifact.common.arrays import Floats
 from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
+from trifact_service.common.errand import errand
 from trifact_service.common.problems import NotFound
 from trifact_service.store.schema import timings, trial_table
 
@@ -89,6 +90,14 @@ def _in_range(table: Table, names: tuple[str, ...]) -> Select[Any]:
     return select(*(table.c[name] for name in names)).where(*chosen).order_by(trial)
 
 
+def _few_at_a_time(cursor: Any) -> Iterator[Any]:
+    """They stay in the processor's cache, and never wake the garbage collector."""
+    own = errand()
+    while rows := cursor.fetchmany(200):
+        yield rows
+        own.give_way()
+
+
 def read_values(
     connection: Connection,
     measure: Measure,
@@ -100,8 +109,7 @@ def read_values(
     """A row for each of the trials start..stop-1, and a column for each name."""
     bounds, names = {"cell": cell_id, "start": start, "stop": stop}, tuple(names)
     with connection.execute(_in_range(trial_table(measure), names), bounds) as result:
-        # Few rows at a time stay in the processor's cache, and never wake the garbage collector.
-        rows = chain.from_iterable(iter(partial(result.cursor.fetchmany, 200), []))
+        rows = chain.from_iterable(_few_at_a_time(result.cursor))
         values = np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, len(names))
     if len(values) != stop - start:
         raise NotFound(_DELETED)
