@@ -11,7 +11,7 @@ import trifact
 from trifact.kinds.bounds.gram_trial import measure
 from trifact.model.auxiliary import Auxiliary
 from trifact.model.coherence import measure_latent
-from trifact.model.generator import Instance
+from trifact.model.generator import Instances
 from trifact.model.sparse_rows import SparseRows
 
 
@@ -102,9 +102,9 @@ def test_check_bounds_is_right_to_working_precision(factors):
 @pytest.mark.parametrize("name", [name for name in SPECTRA if name.startswith("S")])
 def test_a_simulated_trial_is_right_for_an_ill_conditioned_s(name):
     A, S, B = FACTORS[name]
-    instance = Instance(SparseRows.of(A), S, SparseRows.of(B), lambda purpose: 1)
+    instance = Instances(SparseRows.of(A), S[None], SparseRows.of(B), lambda _: np.array([1]))
     found, expected = measure(instance, {"rows": 20, "pairs": 5}), exact(A, S, B)
-    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=3e-5, abs=0)
+    assert {name: found[name][0] for name in expected} == pytest.approx(expected, rel=3e-5, abs=0)
     assert measure_latent(S)["rank_s"] == expected["rank_s"]
     assert len(Auxiliary.exact(A, S, B).singular_values) == expected["rank_r"]
 

@@ -120,8 +120,8 @@ def test_a_condition_number_sets_the_singular_values_between_haar_frames(rank):
 
     rng, values = np.random.default_rng(0), np.geomspace(1, 1e-3, rank or 5)
     cell = cell_of("bounds", 0, {"n": 9, "m": 9, "k": 5, "rank": rank, "condition": 1e3})
-    with measuring(*parts(cell)) as (draw, _):
-        ours = np.array([draw(index).S for index in range(400)])
+    with measuring(*parts(cell)) as (draws, _):
+        ours = np.array([draws.draw(index).S for index in range(400)])
     np.testing.assert_allclose(np.linalg.svd(ours[0])[1][: len(values)], values, rtol=1e-10)
     theirs = np.array([literal() for _ in range(400)])
     for view in (lambda S: S[:, 0, 0], lambda S: S[:, 4, 1], lambda S: np.einsum("tii->t", S)):

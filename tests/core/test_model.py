@@ -7,10 +7,10 @@ from scipy import stats
 import trifact
 from tests.support.built_in import cell_of, columns_of, matrices, run_trials
 from trifact.model.generator import StreamedRows
-from trifact.model.latent import haar_frame
+from trifact.model.latent import haar_frames
 from trifact.model.laws import Magnitudes
 from trifact.model.row_law import RowLaw
-from trifact.model.streams import distinct_pairs, normal, sample
+from trifact.model.streams import distinct_pairs, normal, normals, sample
 
 
 def draw(index=0, kind="bounds", seed=0, **given):
@@ -50,9 +50,7 @@ def test_normal_values_are_normal():
 
 def test_frames_are_distributed_as_the_qr_of_a_gaussian_matrix():
     rng = np.random.default_rng(0)
-    ours = np.array(
-        [haar_frame(normal(int(key), 10), 4, 4) for key in rng.integers(2**62, size=3000)]
-    )
+    ours = haar_frames(normals(rng.integers(2**62, size=3000), 10), 4, 4).mT
     q, r = np.linalg.qr(rng.standard_normal((3000, 4, 4)))
     literal = q * np.sign(np.diagonal(r, axis1=1, axis2=2))[:, None, :]
     np.testing.assert_allclose(ours @ ours.mT, np.broadcast_to(np.eye(4), ours.shape), atol=1e-14)

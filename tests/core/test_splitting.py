@@ -117,9 +117,9 @@ def test_it_agrees_with_plain_trials(few_draws, check, changes):
 
 def problem_of(text, **changes):
     kind, cell = KINDS["bounds"], cell_of("bounds", 0, SMALL | changes)
-    with measuring(kind, kind.measures["bounds"], cell) as (draw, measure):
+    with measuring(kind, kind.measures["bounds"], cell) as (draws, measure):
         margins = Margins(select_one("bounds", text), numbers(cell))
-        return Problem(draw(0).draws, margins, {"bounds": measure})
+        return Problem(draws.draw(0).draws, margins, {"bounds": measure})
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.core import reference
-from tests.support.built_in import cell_of, matrices, replay
+from tests.support.built_in import cell_of, matrices, parts, replay, run_trials
 from trifact.model.spectra import gram_spectra
 
 SETTINGS = {
@@ -75,8 +75,32 @@ def test_spectra_of_awkward_matrices(k):
     blocks = np.diag(np.arange(k) % 3 + 1.0)
     grams = [np.eye(k), blocks, np.ones((k, k)), thin @ thin.T, wide @ wide.T]
     grams += [1e-200 * grams[-1], 1e200 * grams[-1], np.zeros((k, k))]
-    for gram, (rank, smallest, largest) in zip(grams, gram_spectra(np.array(grams)), strict=True):
+    for gram, (rank, smallest, largest) in zip(grams, gram_spectra(np.array(grams)).T, strict=True):
         values = np.linalg.eigvalsh(gram)
         assert rank == np.sum(values > 1e-12 * values[-1])
         assert largest == pytest.approx(values[-1], rel=1e-13, abs=0)
         assert smallest == pytest.approx(values[-int(rank)], rel=1e-11, abs=0)
+
+
+OTHER_MODELS = [
+    {"support": "bernoulli", "s": 2, "n": 25},
+    {"support": "bernoulli", "s": 10},  # some trials suit BLAS, and others do not
+    {"support": "bernoulli", "s": 1, "n": 1},  # some have no nonzero, and are errors
+    {"rank": 3, "values": "gaussian", "atom_skew": 1.0},
+    {"latent_seed": 1, "condition": 1e7},
+]
+
+
+@pytest.mark.parametrize("setting", [*list(SETTINGS.values())[:-2], *OTHER_MODELS], ids=str)
+def test_a_trial_has_the_same_bits_alone_and_among_others(setting):
+    cell = cell_of("bounds", 0, {"n": 90, "m": 80, "k": 12} | setting)
+    alone, together = run_trials(cell, 0, 21, details={}), run_trials(cell, 2, 21)
+    np.testing.assert_array_equal(together.values, alone.values[2:])
+    assert together.errors == alone.between(2, 21).errors
+    measure = parts(cell)[1]
+    for names, _ in measure.shortcuts[:-1] * (not alone.errors):
+        for needed in (names, names[:1]):
+            found = run_trials(cell, 0, 21, needed=set(needed)).columns(measure)
+            assert np.isnan(found["d_norm_a"]).all()
+            for name in needed:
+                np.testing.assert_array_equal(found[name], alone.columns(measure)[name])

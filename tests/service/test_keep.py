@@ -4,16 +4,12 @@ import shutil
 from collections import Counter
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 import trifact
 from tests.support.bench import anywhere, bench_on
 from tests.support.rows import TINY
-from trifact.kinds.built_in import BUILT_IN
 from trifact.study.counting import GIVE_UP_AFTER, KEPT_VIOLATIONS
-from trifact.study.plan import plan_experiment
-from trifact.study.trials import measuring, run_trials
 from trifact_service import InvalidRequest
 
 SPEC = {
@@ -155,20 +151,3 @@ def test_the_expected_space_is_near_what_is_taken(local):
     local.run(spec)
     assert size()[0][0] - before == pytest.approx(expected, rel=0.3)
     assert local.client.validate(spec)["expected_seconds"] == 0
-
-
-@pytest.mark.parametrize(
-    "parameters", [{}, TINY, TINY | {"n": 7}, TINY | {"rank": 3, "values": "gaussian"}]
-)
-def test_a_shortcut_gives_the_bits_of_its_measure(parameters):
-    plan = plan_experiment({"parameters": parameters}, BUILT_IN)
-    (measure,), cell = plan.measures, plan.cells[0].cell
-    whole = run_trials(plan.kind, measure, cell, 0, 21).columns(measure)
-    for names, code in measure.shortcuts:
-        for asked in (names, names[:1]):
-            with measuring(plan.kind, measure, cell) as (draw, _):
-                found = list(code.load()(map(draw, range(21)), asked))
-            plain = [index for index, row in enumerate(found) if row]
-            assert len(plain) == 21 or parameters.get("n") == 7
-            for name in asked:
-                np.testing.assert_array_equal([found[i][name] for i in plain], whole[name][plain])

@@ -32,8 +32,8 @@ def replay(cell, index):
 
 
 def matrices(cell, index):
-    with trials.measuring(*parts(cell)) as (draw, _):
-        return {name: array.copy() for name, array in draw(index).arrays().items()}
+    with trials.measuring(*parts(cell)) as (draws, _):
+        return {name: array.copy() for name, array in draws.draw(index).arrays().items()}
 
 
 def numbers(cell, point=()):

@@ -128,20 +128,20 @@ def listed(note: str, job: Job, indices: Sequence[int]) -> list[TrialBlock]:
 
 def drawn_arrays(note: str, job: Job, index: int) -> dict[str, Any]:
     """The matrices of one trial, where its kind has any."""
-    with Watchdog(note, job.time_limit) as dog, measuring(*job.load(), job.cell) as (draw, _):
+    with Watchdog(note, job.time_limit) as dog, measuring(*job.load(), job.cell) as (draws, _):
         dog.watch(index)
-        arrays: dict[str, Any] = getattr(draw(index), "arrays", dict)()
+        arrays: dict[str, Any] = getattr(draws.draw(index), "arrays", dict)()
     return arrays
 
 
 def result_keys(note: str, job: Job) -> tuple[Any, ...]:
     """The keys that a user's kind returns, from its first trial that returns at all."""
     began = time.monotonic()
-    with Watchdog(note, job.time_limit) as dog, measuring(*job.load(), job.cell) as (draw, take):
+    with Watchdog(note, job.time_limit) as dog, measuring(*job.load(), job.cell) as (draws, take):
         for index in range(_TRIES_FOR_KEYS):
             try:
                 dog.watch(index)
-                return tuple(take(draw(index), None))
+                return tuple(take(draws.draw(index), None))
             except BaseException as error:
                 cause = cause_of(error)
             finally:

@@ -10,13 +10,15 @@ import numpy as np
 from trifact.common.arrays import Floats, Integers
 from trifact.model.latent import LatentLaw
 from trifact.model.model_parameters import OTHER_MODELS
-from trifact.model.row_law import RowLaw, fill_sparse_rows, row_counts
+from trifact.model.row_law import RowLaw
 from trifact.model.sparse_rows import SparseRows
+from trifact.model.streams import normals
 from trifact.study.parts import Option
-from trifact.study.seeding import stream_family, stream_key, trial_rng
+from trifact.study.seeding import stream_family, stream_keys, trial_rng
 
 _ENTRIES_PER_BLOCK = 2**19
 _PADDED_ENTRIES = 2**17
+_WORDS_AT_ONCE = 2**18  # of the trials that are drawn together, so that they stay in the cache
 _ENTRIES_PER_CALL = 2**13  # of a user's law. Its draws depend on this
 _LATENT_PARAMETERS = ("k", "perturbation", "rank")
 _FACTOR_PARAMETERS = (
@@ -47,14 +49,8 @@ class StreamedRows:
         return bool(self.law.counts.tails.size)
 
     def take(self, rows: Integers) -> SparseRows:
-        width = self.law.widest
-        if self.counts_vary:
-            width = row_counts(self.key, rows, self.law).max(initial=1)
-        return self._drawn(rows, width)
-
-    def _drawn(self, rows: Integers, width: int) -> SparseRows:
-        columns, values = np.empty((len(rows), width), np.int64), np.empty((len(rows), width))
-        fill_sparse_rows(self.key, rows, self.law, columns, values)
+        keys = self.law.row_keys(np.array([self.key]), rows)
+        block = self.law.draw(keys, self.law.nonzeros(keys))
         if self.magnitudes:
             # A user's function cannot draw one row alone, so it draws each row's whole run.
             length = max(1, _ENTRIES_PER_CALL // self.law.widest)
@@ -65,8 +61,8 @@ class StreamedRows:
                 shape = min(length, self.count - first), self.law.widest
                 rng = trial_rng(self.key.to_bytes(8, "little", signed=True), "magnitudes", run)
                 drawn = self.magnitudes(rng, shape[0] * shape[1]).reshape(shape)
-                values[places] *= drawn[rows[places] - first, :width]
-        return SparseRows(columns, values, self.k)
+                block.values[places] *= drawn[rows[places] - first, : block.width]
+        return block
 
     def blocks(self) -> Iterable[SparseRows]:
         """Every row once, in no stated order."""
@@ -85,11 +81,11 @@ class StreamedRows:
                 yield self.take(rows)
                 continue
             # Rows of one count need no padding, and the processor foresees where their loops end.
-            counts = row_counts(self.key, rows, self.law)
-            rows = rows[np.argsort(counts.astype(np.uint16), kind="stable")]  # a radix sort
+            counts = self.law.nonzeros(keys := self.law.row_keys(np.array([self.key]), rows))
+            keys = keys[np.argsort(counts.astype(np.uint16), kind="stable")]  # a radix sort
             for count, end in enumerate((sizes := np.bincount(counts)).cumsum()):
-                if sizes[count]:
-                    yield self._drawn(rows[end - sizes[count] : end], max(count, 1))
+                if size := sizes[count]:
+                    yield self.law.draw(keys[end - size : end], np.full(size, count))
 
     @property
     def dense(self) -> Floats:
@@ -103,14 +99,24 @@ class Keys(Protocol):
     def __call__(self, purpose: str) -> int: ...
 
 
+ManyKeys = Callable[[str], Integers]  # for a purpose, the key of each trial's stream
+
+
 @dataclass(frozen=True)
-class Instance:
-    """One R = A S Bᵀ, and the keys of the streams for whatever else its trial draws."""
+class Instances:
+    """Some R = A S Bᵀ of one shape. `a` and `b` have the rows of each in turn."""
 
     a: Coefficients
-    latent: Floats
+    latents: Floats
     b: Coefficients
-    key: Keys
+    keys: ManyKeys
+
+    def only(self, at: int) -> "Instances":
+        a, b = (
+            rows.take(np.arange(rows.count).reshape(len(self.latents), -1)[at])
+            for rows in (self.a, self.b)
+        )
+        return Instances(a, self.latents[at : at + 1], b, lambda use: self.keys(use)[at : at + 1])
 
 
 class Generator:
@@ -130,25 +136,40 @@ class Generator:
         if "latent_seed" in setting:
             # `condition` is left out, so that a sweep of it keeps the singular vectors.
             identity = (setting["latent_seed"], *map(setting.get, _LATENT_PARAMETERS))
-            self._fixed_latent = self.latent(partial(stream_key, stream_family(identity), index=0))
+            self._fixed_latent = self.latents(partial(stream_keys, stream_family(identity), [0]), 1)
 
-    def latent_gaussians(self, key: Keys) -> tuple[Floats, Floats]:
-        """What `latent_law.matrix` makes a trial's S from, unless `latent_seed` fixes S."""
-        return self.latent_law.gaussians((key("latent 0"), key("latent 1")))
+    @cached_property
+    def at_once(self) -> int:
+        """How many trials to draw together. It is 0 under a user's law, which may fail or hang."""
+        sides = [self.streamed(0, side) for side in "ab"]
+        if any(rows.magnitudes for rows in sides):
+            return 0
+        words = 12 * self.latent_law.k**2 + sum(2 * own.count * own.law.widest for own in sides)
+        return max(1, _WORDS_AT_ONCE // words) if all(map(_is_held, sides)) else 1
 
-    def latent(self, key: Keys) -> Floats:
-        if self._fixed_latent is None:
-            return self.latent_law.matrix(*self.latent_gaussians(key))
-        return self._fixed_latent
+    def latents(self, keys: ManyKeys, count: int) -> Floats:
+        if self._fixed_latent is not None:
+            return self._fixed_latent.repeat(count, axis=0)
+        first, second = self.latent_law.sizes
+        return self.latent_law.matrices(
+            normals(keys("latent 0"), first), normals(keys("latent 1"), second)
+        )
 
     def streamed(self, key: int, side: str) -> StreamedRows:
         """A or B from one stream, with no row drawn yet."""
         return StreamedRows(key, *self._rows[side])
 
-    def side(self, key: Keys, side: str) -> Coefficients:
-        rows = self.streamed(key(side), side)
-        if rows.count * rows.law.widest > (
-            _PADDED_ENTRIES if rows.counts_vary else _ENTRIES_PER_BLOCK
-        ):
-            return rows
-        return rows.take(np.arange(rows.count))
+    def side(self, keys: ManyKeys, side: str) -> Coefficients:
+        """A or B of each trial in turn, for at most `at_once` trials or just one."""
+        own = keys(side)
+        rows = self.streamed(int(own[0]), side)
+        if len(own) == 1:
+            return rows.take(np.arange(rows.count)) if _is_held(rows) else rows
+        row_keys = rows.law.row_keys(own, np.arange(rows.count))
+        return rows.law.draw(row_keys, rows.law.nonzeros(row_keys))
+
+
+def _is_held(rows: StreamedRows) -> bool:
+    return rows.count * rows.law.widest <= (
+        _PADDED_ENTRIES if rows.counts_vary else _ENTRIES_PER_BLOCK
+    )

@@ -8,10 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from trifact.common.arrays import Floats
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -27,6 +30,13 @@ class _LanesType(types.Type):
 
 _lanes = _LanesType()
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+@njit(cache=True)
+def aligned_zeros(rows: int) -> Floats:
+    """Room for `rows` values, from the start of a cache line: a load across two costs double."""
+    buffer = np.zeros((rows + 1) * WIDTH)
+    return buffer[-(np.int64(buffer.ctypes.data) // 8) % WIDTH :]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -7,41 +7,83 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from scipy.linalg.lapack import dorgqr
 
 from trifact.common.arrays import Floats
-from trifact.model.streams import normal
+from trifact.model.lanes import WIDTH, aligned_zeros, load, splat, store
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _fill_reflectors(gaussians: Floats, vectors: Floats, scales: Floats, signs: Floats) -> None:
-    k = vectors.shape[1]
-    start = 0
-    for j in range(len(vectors)):
-        x = gaussians[start : start + k - j]
+    """Reflector j is I - scales[j]·v vᵀ for v = vectors[j], whose first j entries are 0."""
+    k, start = vectors.shape[1], 0
+    for j in range(len(scales)):
+        x, v = gaussians[start : start + k - j], vectors[j, j:]
         start += k - j
         squared = 0.0
         for i in range(x.size):
             squared += x[i] * x[i]
+            v[i] = x[i]
         diagonal = -math.copysign(math.sqrt(squared), x[0])
-        shrink = 1 / (x[0] - diagonal)
-        for i in range(x.size):
-            vectors[j, j + i] = x[i] * shrink
-        scales[j] = (diagonal - x[0]) / diagonal
-        signs[j] = math.copysign(1.0, diagonal)
+        v[0] -= diagonal
+        scales[j], signs[j] = -1 / (diagonal * v[0]), math.copysign(1.0, diagonal)
 
 
-def haar_frame(gaussians: Floats, k: int, d: int) -> Floats:
-    """d orthonormal columns in Rᵏ: the Q of a Gaussian matrix's QR, with R's diagonal positive.
+@njit(cache=True)
+def _reflect(block: Floats, vectors: Floats, scales: Floats, last: int) -> None:
+    """Apply reflectors `last`, ..., 0 to eight columns. One sweep also forms the next one's vᵀx."""
+    k, step = vectors.shape[1], splat(0)
+    for j in range(last, -2, -1):
+        applied, coming = vectors[min(j + 1, last)], vectors[max(j, 0)]
+        even, odd, first = splat(0), splat(0), max(j, 0)
+        for pair in range((k - first) // 2):
+            i = np.uint64(first + 2 * pair)
+            x = load(block, i) - step * splat(applied[i])
+            store(block, i, x)
+            even = even + x * splat(coming[i])
+            i += np.uint64(1)
+            x = load(block, i) - step * splat(applied[i])
+            store(block, i, x)
+            odd = odd + x * splat(coming[i])
+        if (k - first) % 2:
+            x = load(block, k - 1) - step * splat(applied[k - 1])
+            store(block, k - 1, x)
+            even = even + x * splat(coming[k - 1])
+        step = (even + odd) * splat(scales[first])
+
+
+@njit(cache=True)
+def haar_frames(gaussians: Floats, k: int, d: int) -> Floats:
+    """For each row, d orthonormal rows in Rᵏ: the Qᵀ of a Gaussian matrix's QR, with R's diagonal
+    positive.
 
     Each Householder step of that QR meets a fresh Gaussian vector, so the reflectors are drawn
     directly and the factorisation itself is never run.
     """
+    frames, block = np.empty((len(gaussians), d, k)), aligned_zeros(k)
     vectors, scales, signs = np.zeros((d, k)), np.empty(d), np.empty(d)
-    _fill_reflectors(gaussians, vectors, scales, signs)
-    frame: Floats = dorgqr(vectors.T, scales, lwork=64 * d, overwrite_a=True)[0]
-    frame *= signs
-    return frame
+    for at in range(len(frames)):
+        _fill_reflectors(gaussians[at], vectors, scales, signs)
+        for end in range(d, 0, -WIDTH):
+            first = max(end - WIDTH, 0)
+            block.fill(0.0)
+            for j in range(first, end):
+                block[j * WIDTH + j - first] = signs[j]
+            _reflect(block, vectors, scales, end - 1)
+            for j in range(end - first):
+                for i in range(k):
+                    frames[at, np.uint64(first + j), i] = block[i * WIDTH + j]
+    return frames
+
+
+@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _add_directions(rows: Floats, gaussians: Floats, length: float) -> None:
+    for i in range(len(rows)):
+        squared = 0.0
+        for j in range(rows.shape[1]):
+            squared += gaussians[i, j] * gaussians[i, j]
+        scale = length / math.sqrt(squared)
+        for j in range(rows.shape[1]):
+            rows[i, j] += scale * gaussians[i, j]
 
 
 @dataclass(frozen=True)
@@ -61,20 +103,19 @@ class LatentLaw:
     def of(cls, p: Mapping[str, Any]) -> "LatentLaw":
         return cls(p["k"], p.get("rank", p["k"]), p.get("perturbation"), p.get("condition", 1.0))
 
-    def gaussians(self, keys: tuple[int, int]) -> tuple[Floats, Floats]:
-        """Two vectors of independent standard Gaussians, of the lengths that `matrix` takes."""
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The lengths of the two vectors of independent standard Gaussians that make an S."""
         frame = self.rank * self.k - self.rank * (self.rank - 1) // 2
-        second = frame if self.perturbation is None else self.k**2
-        return normal(keys[0], frame), normal(keys[1], second)
+        return frame, frame if self.perturbation is None else self.k**2
 
-    def matrix(self, first: Floats, second: Floats) -> Floats:
+    def matrices(self, first: Floats, second: Floats) -> Floats:
+        """An S for each pair of rows."""
         k, rank = self.k, self.rank
-        frame = haar_frame(first, k, rank)
+        frames = haar_frames(first, k, rank)
         if self.perturbation is None:
             if self.condition > 1:
-                frame *= self.condition ** (np.arange(rank) / -max(rank - 1, 1))
-            return frame @ haar_frame(second, k, rank).T
-        rows = second.reshape(k, k)
-        latent: Floats = rows * (self.perturbation / np.sqrt(np.vecdot(rows, rows)))[:, None]
-        latent += frame.T
-        return latent
+                frames *= self.condition ** (np.arange(rank)[:, None] / -max(rank - 1, 1))
+            return frames.mT @ haar_frames(second, k, rank)
+        _add_directions(frames.reshape(-1, k), second.reshape(-1, k), float(self.perturbation))
+        return frames

@@ -1,4 +1,4 @@
-"""The law of a row of A or B, and the kernel that draws any row alone.
+"""The law of a row of A or B, and the kernels that draw any row alone.
 
 Entry j of row r owns the stream's words 2(r·stride + j) and the next: one for its atom and one for
 its value. A draw that needs more takes its own word as the key of a further stream.
@@ -15,7 +15,8 @@ from scipy.special import bdtrc
 
 from trifact.common.arrays import Floats, Integers
 from trifact.model.laws import Magnitudes
-from trifact.model.streams import uniform_at, unit_interval, word_at
+from trifact.model.sparse_rows import SparseRows
+from trifact.model.streams import offset_keys, uniform_at, unit_interval, word_at
 from trifact.model.ziggurat import LAYERS, layer_edges, settle_draw
 
 _GUIDE = 4096
@@ -38,7 +39,7 @@ _UNUSED = Falling(np.empty(0), np.empty(0, np.int64))
 
 
 class RowLaw(NamedTuple):
-    """All that the kernel needs. A row has `mean` nonzeros on average, and at most `widest`.
+    """A row has `mean` nonzeros on average, and at most `widest`.
 
     An empty table is not in use: `counts` is for Bernoulli supports, `atoms` for skewed ones, and
     `edges` for values from Student's t, which are then multiplied by `high`.
@@ -75,6 +76,31 @@ class RowLaw(NamedTuple):
             _power_law(k, skew) if skew else _UNUSED,
         )
 
+    def row_keys(self, keys: Integers, rows: Integers) -> Integers:
+        """Where these rows begin in each of these streams."""
+        return offset_keys(keys, rows, 2 * (self.widest + (self.counts.tails.size > 0)))
+
+    def nonzeros(self, row_keys: Integers) -> Integers:
+        if self.counts.tails.size:
+            return _drawn_counts(row_keys, 2 * self.widest, *self.counts)
+        return np.full(len(row_keys), self.widest)
+
+    def draw(self, row_keys: Integers, counts: Integers) -> SparseRows:
+        """Rows with these `nonzeros`, as wide as the fullest."""
+        is_padded = self.counts.tails.size > 0
+        shape = len(row_keys), counts.max(initial=1) if is_padded else self.widest
+        new = np.zeros if is_padded else np.empty
+        columns, values = new(shape, np.int64), new(shape)
+        if self.atoms.tails.size:
+            _fill_weighted_atoms(row_keys, counts, *self.atoms, columns)
+        else:
+            _fill_uniform_atoms(row_keys, counts, self.k, columns)
+        if self.edges.size:
+            _fill_student(row_keys, counts, self.degrees, self.edges, self.high, values)
+        else:
+            _fill_uniform(row_keys, counts, self.low, self.high, values)
+        return SparseRows(columns, np.abs(values, values) if self.positive else values, self.k)
+
 
 @lru_cache(maxsize=64)
 def _binomial(k: int, s: int) -> Falling:
@@ -97,48 +123,22 @@ def _invert(tails: Floats, guide: Integers, least: int, chance: float) -> int:
 
 
 @njit(cache=True)
-def row_counts(key: int, rows: Integers, law: RowLaw) -> Integers:
-    """The nonzeros in each of these rows."""
-    counts, (tails, guide), widest = np.full(rows.size, law.widest), law.counts, law.widest
-    for i in range(rows.size if tails.size else 0):
-        chance = uniform_at(key, 2 * (rows[i] * (widest + 1) + widest))
-        counts[i] = _invert(tails, guide, 0, chance)
+def _drawn_counts(keys: Integers, position: int, tails: Floats, guide: Integers) -> Integers:
+    counts = np.empty(keys.size, np.int64)
+    for i in range(keys.size):
+        counts[i] = _invert(tails, guide, 0, uniform_at(keys[i], position))
     return counts
 
 
 @njit(cache=True)
-def fill_sparse_rows(
-    key: int, rows: Integers, law: RowLaw, columns: Integers, values: Floats
-) -> None:
-    """Draw the given rows into arrays as wide as the fullest, or wider. Zeros pad each row."""
-    counts, columns, values = row_counts(key, rows, law), columns[: rows.size], values[: rows.size]
-    starts = rows * (2 * (law.widest + (law.counts.tails.size > 0)))
-    if counts.sum() < values.size:
-        columns.fill(0)
-        values.fill(0.0)
-    if law.atoms.tails.size:
-        _fill_weighted_atoms(key, starts, counts, law.atoms, columns)
-    else:
-        _fill_uniform_atoms(key, starts, counts, law.k, columns)
-    if law.edges.size:
-        _fill_student(key, starts, counts, law.degrees, law.edges, law.high, values)
-    else:
-        _fill_uniform(key, starts, counts, law.low, law.high, values)
-    if law.positive:
-        np.abs(values, values)
-
-
-@njit(cache=True)
-def _fill_uniform_atoms(
-    key: int, starts: Integers, counts: Integers, k: int, out: Integers
-) -> None:
+def _fill_uniform_atoms(keys: Integers, counts: Integers, k: int, out: Integers) -> None:
     """Floyd's algorithm. Unsigned indices spare Numba its test for negative ones."""
     last_used_by = np.full(k, -1)
-    for i in range(starts.size):
-        start, count = starts[i], counts[i]
+    for i in range(keys.size):
+        key, count = keys[i], counts[i]
         for j in range(count):
             newest = k - count + j
-            atom = int(uniform_at(key, start + 2 * j) * (newest + 1))
+            atom = int(uniform_at(key, 2 * j) * (newest + 1))
             if last_used_by[np.uint64(atom)] == i:
                 atom = newest
             last_used_by[np.uint64(atom)] = i
@@ -147,15 +147,14 @@ def _fill_uniform_atoms(
 
 @njit(cache=True)
 def _fill_weighted_atoms(
-    key: int, starts: Integers, counts: Integers, atoms: Falling, out: Integers
+    keys: Integers, counts: Integers, tails: Floats, guide: Integers, out: Integers
 ) -> None:
     """By rejection. It skips the leading atoms that are taken, so steep weights cannot stall it."""
-    tails, guide = atoms
     last_used_by = np.full(tails.size, -1)
-    for i in range(starts.size):
+    for i in range(keys.size):
         first_free = 0
         for j in range(counts[i]):
-            word = word_at(key, starts[i] + 2 * j)
+            word = word_at(keys[i], 2 * j)
             while True:
                 atom = _invert(tails, guide, first_free, unit_interval(word) * tails[first_free])
                 if last_used_by[np.uint64(atom)] != i:
@@ -168,30 +167,27 @@ def _fill_weighted_atoms(
 
 
 @njit(cache=True)
-def _fill_uniform(
-    key: int, starts: Integers, counts: Integers, low: float, high: float, out: Floats
-) -> None:
-    for i in range(starts.size):
-        start = starts[i]
+def _fill_uniform(keys: Integers, counts: Integers, low: float, high: float, out: Floats) -> None:
+    for i in range(keys.size):
+        key = keys[i]
         for j in range(counts[i]):
-            signed = 2 * uniform_at(key, start + 2 * j + 1) - 1
+            signed = 2 * uniform_at(key, 2 * j + 1) - 1
             out[i, j] = math.copysign(low + (high - low) * abs(signed), signed)
 
 
 @njit(cache=True)
 def _fill_student(
-    key: int,
-    starts: Integers,
+    keys: Integers,
     counts: Integers,
     degrees: float,
     edges: Floats,
     scale: float,
     out: Floats,
 ) -> None:
-    for i in range(starts.size):
-        start = starts[i]
+    for i in range(keys.size):
+        key = keys[i]
         for j in range(counts[i]):
-            word = word_at(key, start + 2 * j + 1)
+            word = word_at(key, 2 * j + 1)
             signed = 2 * unit_interval(word) - 1 + 2.0**-53  # never 0
             layer = word & (LAYERS - 1)  # from bits that are not in `signed`
             size = abs(signed) * edges[layer]

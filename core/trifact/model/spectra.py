@@ -1,10 +1,10 @@
-"""The rank and the extreme eigenvalues of up to eight Gram matrices at once."""
+"""The rank and the extreme eigenvalues of Gram matrices, eight at a time."""
 
 import numpy as np
 from numba import njit
 
 from trifact.common.arrays import Floats
-from trifact.model.lanes import WIDTH, Lanes, load, splat, sqrt, store
+from trifact.model.lanes import WIDTH, Lanes, aligned_zeros, load, splat, sqrt, store
 from trifact.model.ranks import rank_tolerance
 
 # Past this order the lanes outgrow the cache and LAPACK's blocked reduction wins.
@@ -12,45 +12,58 @@ _LARGEST_IN_LANES = 400
 
 
 def gram_spectra(grams: Floats) -> Floats:
-    """Rows (rank, smallest nonzero eigenvalue, largest eigenvalue), one for each k×k matrix."""
-    count, k, _ = grams.shape
+    """For each k×k matrix: its rank, its smallest nonzero eigenvalue and its largest."""
+    k = grams.shape[-1]
+    stack, tolerance = grams.reshape(-1, k, k), rank_tolerance(k)
     if k > _LARGEST_IN_LANES:
-        values = np.linalg.eigvalsh(grams)
-        rank = (values > rank_tolerance(k) * values[:, -1:]).sum(axis=1)
-        return np.column_stack([rank, values[np.arange(count), -rank], values[:, -1]])
-    if count > WIDTH:
-        return np.vstack([gram_spectra(grams[at : at + WIDTH]) for at in range(0, count, WIDTH)])
-    return _spectra_in_lanes(grams, rank_tolerance(k)).T[:count]
+        values = np.linalg.eigvalsh(stack)
+        rank = (values > tolerance * values[:, -1:]).sum(axis=1)
+        found = np.array([rank, values[np.arange(len(stack)), -rank], values[:, -1]])
+    else:
+        found = _spectra_in_lanes(stack, tolerance)
+    return found.reshape(3, *grams.shape[:-2])
 
 
 @njit(cache=True, error_model="numpy")
 def _spectra_in_lanes(grams: Floats, tolerance: float) -> Floats:
     count, k, _ = grams.shape
-    # One buffer that starts on a cache line: a load across two lines costs double.
-    size = k * (k + 1) // 2
-    buffer = np.zeros((size + 6 * k + 1) * WIDTH)
-    work = buffer[-(np.int64(buffer.ctypes.data) // 8) % WIDTH :]
-    packed, scratch = work[: size * WIDTH], work[size * WIDTH :]
-    out = np.zeros((3, WIDTH))
-    for lane in range(count):
-        trace = 0.0
-        for i in range(k):
-            trace += grams[lane, i, i]
-        out[2, lane] = trace
-        scale = 1 / trace if trace > 0 else 0.0  # puts every eigenvalue in [0, 1]
-        at = np.uint64(lane)
-        for i in range(k):
-            for j in range(i + 1):
-                packed[at] = grams[lane, i, j] * scale
-                at += np.uint64(WIDTH)
-    _tridiagonalise(packed, scratch, k)
-    traces, order = load(out, 2), splat(k)
-    largest = _eigenvalue(scratch, k, order)
-    nullity = _count_below(scratch, k, largest * splat(tolerance) + splat(1e-80))
-    store(out, 0, order - nullity)
-    store(out, 1, _eigenvalue(scratch, k, nullity + splat(1)) * traces)
-    store(out, 2, largest * traces)
+    packed, scratch, lanes = aligned_zeros(k * (k + 1) // 2), aligned_zeros(6 * k), aligned_zeros(3)
+    out, order, one = np.empty((3, count)), splat(k), splat(1)
+    for first in range(0, count, WIDTH):
+        # Spare lanes keep what they hold, and nobody reads their results.
+        used = min(WIDTH, count - first)
+        for lane in range(used):
+            lanes[lane] = _pack(grams[first + lane], packed, lane)
+        scratch.fill(0.0)
+        _tridiagonalise(packed, scratch, k)
+        traces = load(lanes, 0)
+        smallest, largest = _eigenvalues(scratch, k, one, order)
+        nullity = _count_below(scratch, k, largest * splat(tolerance) + splat(1e-80))
+        store(lanes, 0, order - nullity)
+        for lane in range(used):
+            if lanes[lane] < k:
+                smallest, largest = _eigenvalues(scratch, k, nullity + one, order)
+                break
+        store(lanes, 1, smallest * traces)
+        store(lanes, 2, largest * traces)
+        for lane in range(used):
+            for row in range(3):
+                out[row, first + lane] = lanes[row * WIDTH + lane]
     return out
+
+
+@njit(cache=True, error_model="numpy")
+def _pack(gram: Floats, packed: Floats, lane: int) -> float:
+    """Divide by the trace, which is returned, so that every eigenvalue is in [0, 1]."""
+    trace, at = 0.0, np.uint64(lane)
+    for i in range(len(gram)):
+        trace += gram[i, i]
+    scale = 1 / trace if trace > 0 else 0.0
+    for i in range(len(gram)):
+        for j in range(i + 1):
+            packed[at] = gram[i, j] * scale
+            at += np.uint64(WIDTH)
+    return trace
 
 
 @njit(cache=True)
@@ -111,11 +124,21 @@ def _count_below(tridiagonal: Floats, k: int, x: Lanes) -> Lanes:
 
 
 @njit(cache=True)
-def _eigenvalue(tridiagonal: Floats, k: int, position: Lanes) -> Lanes:
-    """The eigenvalue at `position` (from 1, ascending), by bisection of [0, 1]."""
-    low, step = splat(0), 1.0
+def _eigenvalues(tridiagonal: Floats, k: int, first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
+    """Those at two positions (from 1, ascending), by bisection of [0, 1].
+
+    The two counts share a loop, because each alone would wait for its last division.
+    """
+    zero, step = splat(0), 1.0
+    low, high = zero, zero
     for _ in range(56):
         step *= 0.5
-        below = _count_below(tridiagonal, k, low + splat(step))
-        low = low + splat(step) * (below < position)
-    return low
+        x, y = low + splat(step), high + splat(step)
+        pivot_x, pivot_y = load(tridiagonal, 0) - x, load(tridiagonal, 0) - y
+        below_x, below_y = pivot_x < zero, pivot_y < zero
+        for i in range(1, k):
+            diagonal, squared = load(tridiagonal, i), load(tridiagonal, k + i)
+            pivot_x, pivot_y = diagonal - x - squared / pivot_x, diagonal - y - squared / pivot_y
+            below_x, below_y = below_x + (pivot_x < zero), below_y + (pivot_y < zero)
+        low, high = low + splat(step) * (below_x < first), high + splat(step) * (below_y < second)
+    return low, high

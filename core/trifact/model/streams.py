@@ -43,49 +43,80 @@ def chosen_entries(key: int, share: float, n: int, m: int) -> Flags:
     return chosen.reshape(n, m)
 
 
+@njit(cache=True)
+def offset_keys(keys: Integers, places: Integers, stride: int) -> Integers:
+    """For each key and then each place, a key whose stream is its own from place·stride on."""
+    out = np.empty((keys.size, places.size), np.int64)
+    for i in range(keys.size):
+        for j in range(places.size):
+            out[i, j] = np.int64(np.uint64(keys[i]) + np.uint64(places[j] * stride) * _GAMMA)
+    return out.ravel()
+
+
 @njit(cache=True, error_model="numpy")
-def fill_normal(key: int, out: Floats) -> None:
-    """Standard normal values, by Marsaglia's polar method."""
-    position = filled = 0
-    while filled < out.size:
-        x = 2 * uniform_at(key, position) - 1
-        y = 2 * uniform_at(key, position + 1) - 1
-        position += 2
-        radius = x * x + y * y
-        if 0 < radius < 1:
-            scale = math.sqrt(-2 * math.log(radius) / radius)
-            out[min(filled + 1, out.size - 1)] = y * scale
-            out[filled] = x * scale
-            filled += 2
+def normals(keys: Integers, size: int) -> Floats:
+    """A row of standard normal values for each key, by Marsaglia's polar method."""
+    pairs = (size + 1) // 2
+    out, (xs, ys, radii, scales) = np.empty((keys.size, size)), np.empty((4, pairs))
+    for row in range(keys.size):
+        # Three passes, so that no branch is mispredicted and the divisions are vectorised.
+        key, position, filled = keys[row], 0, np.uint64(0)
+        while filled < np.uint64(pairs):
+            xs[filled] = x = 2 * uniform_at(key, position) - 1
+            ys[filled] = y = 2 * uniform_at(key, position + 1) - 1
+            radii[filled] = radius = x * x + y * y
+            position += 2
+            filled += np.uint64((radius > 0) & (radius < 1))
+        for i in range(pairs):
+            scales[i] = math.log(radii[i])
+        for i in range(pairs):
+            scales[i] = math.sqrt(-2 * scales[i] / radii[i])
+        for i in range(pairs):
+            out[row, min(2 * i + 1, size - 1)] = ys[i] * scales[i]
+            out[row, 2 * i] = xs[i] * scales[i]
+    return out
 
 
 def normal(key: int, *shape: int) -> Floats:
-    out = np.empty(math.prod(shape))
-    fill_normal(key, out)
-    return out.reshape(shape)
+    return normals(np.array([key]), math.prod(shape)).reshape(shape)
 
 
 @njit(cache=True)
-def _fill_sample(key: int, taken: Flags, out: Integers) -> None:
-    for j in range(out.size):
-        newest = taken.size - out.size + j
-        choice = int(uniform_at(key, j) * (newest + 1))
-        out[j] = newest if taken[choice] else choice
-        taken[out[j]] = True
+def _fill_subsets(keys: Integers, taken: Flags, out: Integers) -> None:
+    """Floyd's algorithm."""
+    count = out.shape[1]
+    for row in range(keys.size):
+        for j in range(count):
+            newest = taken.size - count + j
+            choice = int(uniform_at(keys[row], j) * (newest + 1))
+            out[row, j] = newest if taken[choice] else choice
+            taken[out[row, j]] = True
+        for j in range(count):
+            taken[out[row, j]] = False
+
+
+def subsets(keys: Integers, population: int, count: int) -> Integers:
+    """For each key, a uniform subset of `range(population)`."""
+    out = np.empty((len(keys), count), dtype=np.int64)
+    _fill_subsets(keys, np.zeros(population, dtype=np.bool_), out)
+    return out
 
 
 def sample(key: int, population: int, count: int) -> Integers:
-    """A uniform subset of `range(population)`."""
-    out = np.empty(count, dtype=np.int64)
-    _fill_sample(key, np.zeros(population, dtype=np.bool_), out)
-    return out
+    return np.asarray(subsets(np.array([key]), population, count)[0])
 
 
 @njit(cache=True)
-def distinct_pairs(key: int, population: int, count: int) -> Integers:
-    """Independent uniform pairs i ≠ j, laid out as i₀, j₀, i₁, j₁, ..."""
-    out = np.empty(2 * count if population > 1 else 0, dtype=np.int64)
-    for j in range(0, out.size, 2):
-        out[j] = int(uniform_at(key, j) * population)
-        out[j + 1] = (out[j] + 1 + int(uniform_at(key, j + 1) * (population - 1))) % population
+def pairs_of_each(keys: Integers, population: int, count: int) -> Integers:
+    """For each key, independent uniform pairs i ≠ j, laid out as i₀, j₀, i₁, j₁, ..."""
+    out = np.empty((keys.size, 2 * count if population > 1 else 0), dtype=np.int64)
+    for row in range(keys.size):
+        for j in range(0, out.shape[1], 2):
+            out[row, j] = first = int(uniform_at(keys[row], j) * population)
+            second = first + 1 + int(uniform_at(keys[row], j + 1) * (population - 1))
+            out[row, j + 1] = second - population * (second >= population)
     return out
+
+
+def distinct_pairs(key: int, population: int, count: int) -> Integers:
+    return np.asarray(pairs_of_each(np.array([key]), population, count)[0])

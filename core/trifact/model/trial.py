@@ -1,7 +1,7 @@
 """One trial of the model. Each of its matrices is worked out when it is first asked for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.model.auxiliary import Auxiliary
-from trifact.model.generator import Coefficients, Generator, Instance
+from trifact.model.generator import Coefficients, Generator, Instances, ManyKeys
 from trifact.model.model_parameters import DATA
 from trifact.model.streams import chosen_entries, normal
 from trifact.solving import truncated_svd
 from trifact.study.parameters import Setting
 from trifact.study.parts import Option
-from trifact.study.seeding import stream_key, trial_rng
+from trifact.study.seeding import stream_keys, trial_rng
 
 
 class Draws:
@@ -33,6 +33,19 @@ class Draws:
 
     def draw(self, index: int) -> "Trial":
         return Trial(self, index)
+
+    @property
+    def at_once(self) -> int:
+        return self.generator.at_once
+
+    def keys(self, indices: Sequence[int]) -> ManyKeys:
+        return partial(stream_keys, self.generator.family, indices)
+
+    def instances(self, indices: Sequence[int]) -> Instances:
+        """The factors of at most `at_once` trials."""
+        keys, generator = self.keys(indices), self.generator
+        latents = generator.latents(keys, len(indices))
+        return Instances(generator.side(keys, "a"), latents, generator.side(keys, "b"), keys)
 
 
 def _read_only(matrix: Floats) -> Floats:
@@ -75,26 +88,29 @@ class Trial:
         self.draws, self._generator, self.index = draws, draws.generator, index
         self.parameters, self.options = draws.parameters, draws.options
         self.is_papers_model = draws.generator.is_papers_model
-        self.key = partial(stream_key, draws.generator.family, index=index)
+        self._keys = draws.keys([index])
+
+    def key(self, purpose: str) -> int:
+        return int(self._keys(purpose)[0])
 
     def __repr__(self) -> str:
         return f"<Trial {self.index} of {dict(self.parameters)}>"
 
     @cached_property
     def a(self) -> Coefficients:
-        return self._generator.side(self.key, "a")
+        return self._generator.side(self._keys, "a")
 
     @cached_property
     def b(self) -> Coefficients:
-        return self._generator.side(self.key, "b")
+        return self._generator.side(self._keys, "b")
 
     @cached_property
     def latent(self) -> Floats:
-        return self._generator.latent(self.key)
+        return np.asarray(self._generator.latents(self._keys, 1)[0])
 
     @property
-    def instance(self) -> Instance:
-        return Instance(self.a, self.latent, self.b, self.key)
+    def instance(self) -> Instances:
+        return Instances(self.a, self.latent[None], self.b, self._keys)
 
     @cached_property
     def A(self) -> Floats:
@@ -106,7 +122,7 @@ class Trial:
 
     @cached_property
     def S(self) -> Floats:
-        return _read_only(self.latent.copy())  # with `latent_seed`, all trials share the original
+        return _read_only(self.latent)
 
     @cached_property
     def complete(self) -> Floats:
@@ -131,7 +147,7 @@ class Trial:
     @cached_property
     def sparsity(self) -> tuple[int, int]:
         """The nonzeros in the fullest row of A and of B, and at least 1: what a solver is told."""
-        a, b = (max(block.values.shape[1] for block in rows.blocks()) for rows in (self.a, self.b))
+        a, b = (max(block.width for block in rows.blocks()) for rows in (self.a, self.b))
         return a, b
 
     @cached_property

@@ -52,7 +52,7 @@ def sample(seed: int = 0, index: int = 0, **parameters: Any) -> Trial:
     plan = plan_experiment(document | ({"kind": recovery.NAME} if needs_solver else {}), registry)
     if len(plan.cells) > 1:
         raise InputError(f"parameters.{plan.swept[0]}", "must be one value: a sample is one trial")
-    with measuring(plan.kind, plan.measures[0], plan.cells[0].cell) as (draw, _):
-        trial: Trial = draw(int(index))
+    with measuring(plan.kind, plan.measures[0], plan.cells[0].cell) as (draws, _):
+        trial: Trial = draws.draw(int(index))
         trial.latent  # noqa: B018  # drawn on one BLAS thread, as a worker draws it
     return trial

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,11 @@ import numpy as np
 from trifact.checks.check import Check, Verdicts
 from trifact.checks.vocabulary import failed
 from trifact.common.arrays import Flags, Integers
-from trifact.inference.tally import COUNTS, Numbers, length
+from trifact.inference.tally import COUNTS, Numbers
 from trifact.study.cells import Cell
 from trifact.study.kind import Kind
-from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
-from trifact.study.trials import measuring, run_trials
+from trifact.study.trials import run_trials
 
 # A cell is given up when this many trials, its first, are errors in every check.
 GIVE_UP_AFTER = 32
@@ -109,9 +108,16 @@ def count_trials(
             known = [
                 c for i, name, c in counting.known_causes if (i, name) == (first, measure.name)
             ]
-            found, why = _measured(kind, measure, cell, read, first, end, known, watch_own, until)
-            end, columns = first + length(found), columns | found
-            faults += ((index, measure.name, cause) for index, cause in why.items())
+            needed = read & measure.statistics.keys()
+            block = (
+                TrialBlock.failure(measure, first, known[0])
+                if known
+                else run_trials(
+                    kind, measure, cell, first, end, needed=needed, watch=watch_own, until=until
+                )
+            )
+            end, columns = block.stop, columns | block.columns(measure)
+            faults += ((index, measure.name, cause) for index, cause in block.errors.items())
         columns = {name: column[: end - first] for name, column in columns.items()}
         is_error = np.any([columns[failed(measure.name)] for measure in measures], axis=0)
         errors += int(is_error.sum())
@@ -134,52 +140,3 @@ def count_trials(
             break
     joined = np.hstack(bits) if by_trial else None
     return CountedBlock(start, first, counts, errors, causes, violating, joined)
-
-
-def _measured(
-    kind: Kind,
-    measure: Measure,
-    cell: Cell,
-    read: frozenset[str],
-    start: int,
-    stop: int,
-    known: Sequence[str],
-    watch: Callable[[int | None], None],
-    until: float,
-) -> tuple[dict[str, Any], dict[int, str]]:
-    """The columns that are read, and the causes of errors. They may end early."""
-    names = read & measure.statistics.keys()
-    shortcut = next((code for gives, code in measure.shortcuts if names <= set(gives)), None)
-    if known or shortcut is None:
-        block = (
-            TrialBlock.failure(measure, start, known[0])
-            if known
-            else run_trials(kind, measure, cell, start, stop, watch=watch, until=until)
-        )
-        return block.columns(measure), block.errors
-
-    def drawn(draw: Callable[[int], Any]) -> Iterator[Any]:
-        for index in range(start, stop):
-            watch(index)
-            yield draw(index)
-            if time.monotonic() > until:
-                break
-
-    rows: list[Any] = []
-    with measuring(kind, measure, cell) as (draw, _):
-        try:
-            rows += shortcut.load()(drawn(draw), names)
-        except BaseException:  # the whole measure will say what is wrong with the next trial
-            rows.append(None)
-        finally:
-            watch(None)
-    errors: dict[int, str] = {}
-    for at, row in enumerate(rows):
-        if row is None:
-            block = run_trials(kind, measure, cell, start + at, start + at + 1, watch=watch)
-            rows[at] = dict(zip(measure.statistics, block.values[0], strict=True))
-            errors |= block.errors
-    columns = {name: np.array([row[name] for row in rows], dtype=float) for name in names}
-    return columns | {
-        failed(measure.name): np.isin(start + np.arange(len(rows)), list(errors))
-    }, errors

@@ -49,8 +49,8 @@ class Measure:
     `code(trial, details)` returns them by name. It adds whatever is too large to store to
     `details`, unless that is None. A `timed` measure also returns CPU_SECONDS.
 
-    Each of `shortcuts` gives only the statistics beside it, bit for bit and sooner:
-    `code(trials, names)` yields them for each trial, or None where the whole measure must be taken.
+    Each of `shortcuts` gives the statistics beside it, bit for bit and sooner. The first that
+    suffices is used: `code(draws, indices, names)` returns columns of up to `draws.at_once` trials.
     """
 
     name: str

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
+
+from trifact.common.arrays import Integers
 
 
 def stream_family(*identity: object) -> bytes:
@@ -13,10 +16,14 @@ def stream_family(*identity: object) -> bytes:
     return hashlib.sha256(json.dumps(identity).encode()).digest()
 
 
-def stream_key(family: bytes, purpose: str, index: int) -> int:
-    """The key of one trial's stream for one purpose, as a signed 64-bit integer."""
-    digest = hashlib.blake2b(f"{purpose}:{index}".encode(), key=family, digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
+def stream_keys(family: bytes, indices: Iterable[int], purpose: str) -> Integers:
+    """The key of each trial's stream for one purpose: a keyed hash of `purpose:index`."""
+    begun, digests = hashlib.blake2b(f"{purpose}:".encode(), key=family, digest_size=8), bytearray()
+    for index in indices:
+        own = begun.copy()
+        own.update(b"%d" % index)
+        digests += own.digest()
+    return np.frombuffer(digests, "<i8")
 
 
 def trial_rng(family: bytes, purpose: str, index: int) -> np.random.Generator:

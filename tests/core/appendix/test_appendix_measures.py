@@ -22,8 +22,8 @@ def measured(kind_name, setting):
     kind, cell, found, details = KINDS[kind_name], cell_of(kind_name, 1, setting), {}, {}
     for name, measure in kind.measures.items():
         if name.startswith("appendix"):
-            with measuring(kind, measure, cell) as (draw, take):
-                own = take(trial := draw(2), details)
+            with measuring(kind, measure, cell) as (draws, take):
+                own = take(trial := draws.draw(2), details)
             assert own.keys() == measure.statistics.keys()
             found |= own
     return cell, trial, found, details

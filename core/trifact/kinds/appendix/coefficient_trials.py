@@ -12,7 +12,6 @@ from trifact.kinds.appendix.inclusion import inclusion_chances
 from trifact.model.auxiliary import loadings
 from trifact.model.constants import CONSTANTS
 from trifact.model.generator import Coefficients
-from trifact.model.lanes import WIDTH
 from trifact.model.laws import model_numbers
 from trifact.model.ranks import Root
 from trifact.model.sparse_rows import SparseRows
@@ -37,8 +36,7 @@ def _support(block: SparseRows) -> SparseRows:
 
 def _largest_norm(grams: Floats) -> float:
     used = grams[np.trace(grams, axis1=1, axis2=2) > 0]
-    spectra = (gram_spectra(used[at : at + WIDTH]) for at in range(0, len(used), WIDTH))
-    return math.sqrt(max((own[:, 2].max() for own in spectra), default=0.0))
+    return math.sqrt(gram_spectra(used)[2].max(initial=0.0))
 
 
 def _scales(trial: Trial, grams: dict[str, Floats]) -> dict[str, Floats]:

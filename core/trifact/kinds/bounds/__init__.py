@@ -17,6 +17,7 @@ _SINGULAR_VALUES = tuple(f"{n}_{side}" for n in ("rank", "sigma_min", "sigma_max
 _SHORTCUTS = (
     (_SINGULAR_VALUES, Code(f"{_HERE}.shortcuts:singular_values")),
     (("l_s", "u_s", "coherence_s"), Code(f"{_HERE}.shortcuts:latent_lengths")),
+    (tuple(own.name for own in STATISTICS), Code(f"{_HERE}.shortcuts:everything")),
 )
 
 

@@ -1,4 +1,4 @@
-"""A `bounds` trial: every statistic of §6 and Theorem 21, from k×k matrices and the sparse rows.
+"""`bounds` trials: every statistic of §6 and Theorem 21, from k×k matrices and the sparse rows.
 
 With A and B of full column rank, F_B F_Bᵀ = S BᵀB Sᵀ and F_A F_Aᵀ = Sᵀ AᵀA S whatever the rank
 of S, so neither R nor its SVD is needed. `deficient` has the other cases.
@@ -10,168 +10,197 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from numba import njit
 
-from trifact.common.arrays import Floats
+from trifact.common.arrays import Flags, Floats
 from trifact.kinds.bounds import deficient, row_statistics
 from trifact.model.auxiliary import loadings
-from trifact.model.coherence import lengths_and_coherence, normalise_gram
-from trifact.model.generator import Coefficients, Instance
+from trifact.model.coherence import lengths_and_coherence, normalise_grams
+from trifact.model.generator import Coefficients, Instances
 from trifact.model.ranks import Root, latent_rank
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Trial
+from trifact.model.trial import Draws, Trial
+
+Columns = dict[str, Any]  # each statistic of each trial
 
 # A Gram matrix squares the condition number. Above this λ_min/λ_max, it keeps eleven digits.
 WELL_CONDITIONED = 1e-5
 # Past this condition number, rounding leaves fewer than three of its digits.
 _MEASURABLE = 1e-3 * 2.0**52
-# The eight Gram matrices of a trial. The first three names are for side a; side b follows each.
-_ORIGINAL, _COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 0, 2, 4, 6, 7
+# The eight Gram matrices of a trial: those of A and B, X_A and X_B, D_A and D_B, S and S̃.
+_COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 2, 4, 6, 7
 
 
 def measure_trial(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
+    found = measure_drawn(trial.draws, trial.instance, details)
+    return {name: column.item() for name, column in found.items()}
+
+
+def measure_drawn(draws: Draws, drawn: Instances, details: dict[str, Any] | None = None) -> Columns:
     # Only in the paper's model are A and B rarely near singular.
-    strict = not trial.is_papers_model
-    return measure(trial.instance, trial.parameters, details, strict=strict, drawn_latent=True)
+    strict = not draws.generator.is_papers_model
+    return measure(drawn, draws.parameters, details, strict=strict, drawn_latent=True)
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def measure(
-    instance: Instance,
+    instances: Instances,
     parameters: Mapping[str, Any],
     details: dict[str, Any] | None = None,
     *,
     strict: bool = False,
     drawn_latent: bool = False,
-) -> dict[str, float]:
-    """Every statistic, for any S. `details` receives the sampled rows and pairs.
+) -> Columns:
+    """Every statistic, for any S. `details` receives the first trial's sampled rows and pairs.
+
+    A trial's bits do not depend on which others are measured with it.
 
     A drawn A or B is rarely near singular, so a Gram matrix of full rank is taken as it is.
     `strict` is for matrices of any origin, and takes a slower route wherever digits would be lost.
     A `drawn_latent` has Haar singular vectors, and so loses none however ill-conditioned it is.
     """
-    least_ratio = WELL_CONDITIONED if strict else 0.0
-    S, sides = instance.latent, (instance.a, instance.b)
-    k, size = len(S), instance.a.count * instance.b.count
-    grams = np.empty((8, k, k))
-    grams[0], grams[1] = gram_of(instance.a), gram_of(instance.b)
-    np.matmul(S, S.T, out=grams[_LATENT])
-    found = lengths_and_coherence(grams[_LATENT], S.T @ S)
+    S, sides, least_ratio = instances.latents, (instances.a, instances.b), strict * WELL_CONDITIONED
+    trials, k, _ = S.shape
+    size = sides[0].count * sides[1].count // trials**2
+    grams, forms = np.empty((8, trials, k, k)), np.empty((2, trials, k, k))
+    grams[0], grams[1] = grams_of(sides[0], trials), grams_of(sides[1], trials)
+    found: Columns = lengths_and_coherence(S, grams[_LATENT])
+    np.matmul(S.mT, grams[0] @ S, out=forms[0])  # F_A F_Aᵀ
+    np.matmul(S, grams[1] @ S.mT, out=forms[1])
+    weights, scaled_latents = _fill_auxiliary_grams(grams, S, forms, size, found)
+    spectra = gram_spectra(grams)
 
-    forms = (S.T @ (grams[0] @ S) / size, S @ (grams[1] @ S.T) / size)  # F̂_A F̂_Aᵀ, F̂_B F̂_Bᵀ
-    weights, scaled_latent = _fill_auxiliary_grams(grams, S, forms, size, found)
-    spectra = gram_spectra(grams).tolist()
-    found["rank_s"] = found["rank_r"] = rank = latent_rank(S, spectra[_LATENT][0])
-    watched = spectra[:_DICTIONARY] + [spectra[_LATENT]] * (strict and not drawn_latent)
+    ranks = spectra[0, _LATENT].copy()
+    for at in (ranks < k).nonzero()[0]:
+        ranks[at] = latent_rank(S[at], ranks[at])
+    found["rank_s"], found["rank_r"] = ranks, ranks.copy()
+    doubts = is_doubtful(spectra, k, least_ratio)
+    doubtful = doubts[:_DICTIONARY].any(axis=0) | doubts[_LATENT] & (strict and not drawn_latent)
     factors = None
-    if any(_is_doubtful(spectrum, k, least_ratio) for spectrum in watched):
-        a, b = roots = [Root.of(sides[here], grams[here], least_ratio) for here in range(2)]
+    if trials == 1 and doubtful[0]:
+        a, b = roots = [Root.of(sides[here], grams[here, 0], least_ratio) for here in range(2)]
         if strict:
-            f_a, f_b, found["rank_r"] = deficient.rotated_loadings(a, S, rank, b)
+            f_a, f_b, found["rank_r"][0] = deficient.rotated_loadings(a, S[0], int(ranks[0]), b)
             factors = f_a, f_b
         else:
-            f_a, f_b, singular_values = loadings(a, S, b)
-            found["rank_r"] = len(singular_values)
-        forms = (f_a @ f_a.T / size, f_b @ f_b.T / size)
-        weights, scaled_latent = _fill_auxiliary_grams(grams, S, forms, size, found)
-        spectra = gram_spectra(grams).tolist()
-        for at in range(_DICTIONARY):
-            if _is_doubtful(spectra[at], k, least_ratio):
-                scales = weights[1 - at % 2] if at >= _COEFFICIENTS else np.ones(k)
-                spectra[at][:2] = deficient.rank_and_least(roots[at % 2], scales)
+            f_a, f_b, singular_values = loadings(a, S[0], b)
+            found["rank_r"][0] = len(singular_values)
+        forms[:, 0] = f_a @ f_a.T, f_b @ f_b.T
+        weights, scaled_latents = _fill_auxiliary_grams(grams, S, forms, size, found)
+        spectra = gram_spectra(grams)
+        for at in is_doubtful(spectra, k, least_ratio)[:_DICTIONARY].nonzero()[0]:
+            scales = weights[1 - at % 2, 0] if at >= _COEFFICIENTS else np.ones(k)
+            spectra[:2, at, 0] = deficient.rank_and_least(roots[at % 2], scales)
 
-    submatrices = np.zeros((2, *2 * (min(parameters["rows"], k),)))
-    found["support_changes"], exact = 0, {}
+    _record_spectra(found, grams, spectra, weights)
+    _record_condition(found, S, scaled_latents, spectra)
+    submatrices = np.zeros((2, trials, *2 * (min(parameters["rows"], k),)))
+    exact = {}
     for here, side in enumerate("ab"):
         rows, form, weight = sides[here], forms[1 - here], weights[1 - here]
-        _record_spectra(found, side, k, *spectra[here:_LATENT:2])
-        columns = grams[_COEFFICIENTS + here].diagonal().tolist()
-        found[f"x_column_min_{side}"], found[f"x_column_max_{side}"] = min(columns), max(columns)
-        if min(columns) == 0:
-            lost = (weight == 0) & (grams[_ORIGINAL + here].diagonal() > 0)
-            found["support_changes"] += int(lost.sum())
         (
             found[f"x_entry_min_{side}"],
             found[f"x_entry_max_{side}"],
             found[f"y_row_norm_{side}"],
             found[f"norm_shift_{side}"],
         ) = row_statistics.every_row(rows, form, weight)
-        chosen = row_statistics.sampled_rows(rows, instance.key, side, parameters["rows"])
-        submatrix = row_statistics.submatrix_gram(rows, chosen, form)
-        submatrices[here, : len(submatrix), : len(submatrix)] = submatrix
+        among = rows.count // trials, instances.keys, side
+        chosen = row_statistics.sampled_rows(*among, parameters["rows"])
+        own = row_statistics.submatrix_grams(rows, chosen, form)
+        submatrices[here, :, : own.shape[1], : own.shape[1]] = own
         if factors:  # a quadratic form loses digits as a Gram matrix does
-            loading = factors[1 - here] / math.sqrt(size)
-            exact[f"y_row_norm_{side}"], exact[f"y_submatrix_norm_{side}"] = (
-                deficient.observation_norms(rows, chosen, loading)
+            norms = deficient.observation_norms(
+                rows, chosen[0], factors[1 - here] / math.sqrt(size)
             )
-        pairs = row_statistics.sampled_pairs(rows, instance.key, side, parameters["pairs"])
-        cosines = row_statistics.pair_cosines(rows, pairs, weight)
-        shifts = row_statistics.angle_shifts(cosines)
+            exact[f"y_row_norm_{side}"], exact[f"y_submatrix_norm_{side}"] = np.c_[norms,]
+        pairs = row_statistics.sampled_pairs(*among, parameters["pairs"])
+        cosines, shifts = row_statistics.pair_cosines(rows, pairs, weight)
         found[f"angle_shift_acute_{side}"], found[f"angle_shift_obtuse_{side}"] = shifts
         if details is not None:
-            details[f"sampled_rows_{side}"] = chosen
-            details[f"pairs_{side}"] = pairs.reshape(-1, 2)
-            details[f"cosine_original_{side}"], details[f"cosine_auxiliary_{side}"] = cosines
+            details[f"sampled_rows_{side}"] = chosen[0]
+            details[f"pairs_{side}"] = pairs[0].reshape(-1, 2)
+            details[f"cosine_original_{side}"], details[f"cosine_auxiliary_{side}"] = cosines[:, 0]
+    _record_sides(found, y_submatrix_norm=np.sqrt(gram_spectra(submatrices)[2]))
 
-    largest = np.sqrt(gram_spectra(submatrices)[:, 2]).tolist()
-    found["y_submatrix_norm_a"], found["y_submatrix_norm_b"] = largest
-    found["condition_shift"] = math.nan
-    if min(found["f_norm_min_a"], found["f_norm_min_b"]) > 0:
-        after = _condition(scaled_latent, rank, *spectra[_AUXILIARY_LATENT])
-        found["condition_shift"] = math.sqrt(after / _condition(S, rank, *spectra[_LATENT]))
+    for at in doubtful.nonzero()[0] if trials > 1 else ():
+        alone = measure(instances.only(at), parameters, strict=strict, drawn_latent=drawn_latent)
+        for name, column in alone.items():
+            found[name][at] = column[0]
     return found | exact
 
 
-def _is_doubtful(spectrum: list[float], k: int, least_ratio: float) -> bool:
-    rank, smallest, largest = spectrum
-    return rank < k or smallest < least_ratio * largest
+def is_doubtful(spectra: Floats, k: int, least_ratio: float) -> Flags:
+    ranks, smallest, largest = spectra
+    return np.asarray((ranks < k) | (smallest < least_ratio * largest))
 
 
-def gram_of(rows: Coefficients) -> Floats:
-    return reduce(np.add, (block.gram() for block in rows.blocks()))
+def grams_of(rows: Coefficients, trials: int) -> Floats:
+    return reduce(np.add, (block.grams(trials) for block in rows.blocks()))
+
+
+def _record_sides(found: Columns, **statistics: Floats) -> None:
+    for name, both in statistics.items():
+        found[f"{name}_a"], found[f"{name}_b"] = both[0], both[1]
 
 
 def _fill_auxiliary_grams(
-    grams: Floats, S: Floats, forms: tuple[Floats, Floats], size: int, found: dict[str, float]
-) -> tuple[list[Floats], Floats]:
-    """Fill in XᵀX, D Dᵀ and S̃ S̃ᵀ. Returns the row lengths of F̂_A and F̂_B, and S̃."""
-    weights, divisors = [], []
-    for here, side in enumerate("ab"):
-        form, cosines = forms[here], grams[_DICTIONARY + here]
-        shortest, longest, coherence = normalise_gram(form, cosines)
-        weight = divisor = np.sqrt(np.abs(form.diagonal()))
-        if shortest == 0:  # a zero row of F has no direction, so D does not exist
-            coherence, divisor = math.nan, np.where(weight > 0, weight, 1)
-        weights.append(weight)
-        divisors.append(divisor)
-        found[f"f_norm_min_{side}"] = shortest * math.sqrt(size)
-        found[f"f_norm_max_{side}"] = longest * math.sqrt(size)
-        found[f"d_coherence_{side}"] = coherence
-        other = 1 - here
-        np.multiply(grams[other], weight[:, None] * weight, out=grams[_COEFFICIENTS + other])
-    scaled_latent = S / (divisors[1][:, None] * divisors[0])
-    np.matmul(scaled_latent, scaled_latent.T, out=grams[_AUXILIARY_LATENT])
-    return weights, scaled_latent
+    grams: Floats, S: Floats, forms: Floats, size: int, found: Columns
+) -> tuple[Floats, Floats]:
+    """Turn F Fᵀ into F̂ F̂ᵀ, and fill in XᵀX, D Dᵀ and S̃ S̃ᵀ. Returns the row lengths of F̂, and S̃."""
+    k = S.shape[-1]
+    forms *= 1 / size
+    cosines = grams[_DICTIONARY:_LATENT].reshape(-1, k, k)
+    lengths, extremes = normalise_grams(forms.reshape(-1, k, k), cosines)
+    weights, (shortest, longest, coherence) = lengths.reshape(2, -1, k), extremes.reshape(3, 2, -1)
+    coherence[shortest == 0] = math.nan  # a zero row of F has no direction, so D does not exist
+    scale = math.sqrt(size)
+    _record_sides(
+        found, f_norm_min=shortest * scale, f_norm_max=longest * scale, d_coherence=coherence
+    )
+    for here in range(2):
+        _scale(grams[here], weights[1 - here], weights[1 - here], grams[_COEFFICIENTS + here])
+    inverses, scaled_latents = 1 / np.where(weights > 0, weights, 1), np.empty_like(S)
+    _scale(S, inverses[1], inverses[0], scaled_latents)
+    np.matmul(scaled_latents, scaled_latents.mT, out=grams[_AUXILIARY_LATENT])
+    return weights, scaled_latents
 
 
-def _record_spectra(
-    found: dict[str, float],
-    side: str,
-    k: int,
-    original: list[float],
-    coefficients: list[float],
-    dictionary: list[float],
-) -> None:
-    found[f"rank_{side}"] = original[0]
-    for prefix, (rank, smallest, largest) in (("sigma", original), ("x_sigma", coefficients)):
-        found[f"{prefix}_min_{side}"] = math.sqrt(smallest) if rank == k else 0.0
-        found[f"{prefix}_max_{side}"] = math.sqrt(largest)
-    exists = found[f"f_norm_min_{side}"] > 0
-    found[f"d_norm_{side}"] = math.sqrt(dictionary[2]) if exists else math.nan
+@njit(cache=True)
+def _scale(matrices: Floats, left: Floats, right: Floats, out: Floats) -> None:
+    """diag(left)·M·diag(right) for each matrix."""
+    for at in range(len(out)):
+        for i in range(out.shape[1]):
+            own = left[at, i]
+            for j in range(out.shape[2]):
+                out[at, i, j] = matrices[at, i, j] * (own * right[at, j])
 
 
-def _condition(matrix: Floats, d: int, gram_rank: float, smallest: float, largest: float) -> float:
-    """κ = σ₁/σ_d, or NaN where rounding hides σ_d."""
-    if gram_rank == d and smallest > WELL_CONDITIONED * largest:
-        return math.sqrt(largest / smallest)
-    values = np.linalg.svd(matrix, compute_uv=False)
-    first, last = float(values[0]), float(values[d - 1])
-    return first / last if first < _MEASURABLE * last else math.nan
+def _record_spectra(found: Columns, grams: Floats, spectra: Floats, weights: Floats) -> None:
+    least = np.sqrt(np.where(spectra[0] == grams.shape[-1], spectra[1], 0))
+    greatest, squares = np.sqrt(spectra[2]), grams[:_DICTIONARY].diagonal(0, 2, 3).copy()
+    vanishes = weights == 0
+    _record_sides(
+        found,
+        rank=spectra[0],
+        sigma_min=least,
+        sigma_max=greatest,
+        x_sigma_min=least[_COEFFICIENTS:],
+        x_sigma_max=greatest[_COEFFICIENTS:],
+        x_column_min=squares[_COEFFICIENTS:].min(axis=2),
+        x_column_max=squares[_COEFFICIENTS:].max(axis=2),
+        d_norm=np.where(vanishes.any(axis=2), math.nan, greatest[_DICTIONARY:_LATENT]),
+    )
+    found["support_changes"] = (vanishes[::-1] & (squares[:_COEFFICIENTS] > 0)).sum(axis=(0, 2))
+
+
+def _record_condition(found: Columns, S: Floats, scaled: Floats, spectra: Floats) -> None:
+    """κ = σ₁/σ_d is NaN where rounding hides σ_d."""
+    (gram_ranks, smallest, largest), ranks = spectra[:, _LATENT:], found["rank_s"]
+    conditions = np.sqrt(largest / smallest)
+    is_clear = (gram_ranks == ranks) & (smallest > WELL_CONDITIONED * largest)
+    for which, at in zip(*(~is_clear).nonzero(), strict=True):
+        values = np.linalg.svd((S, scaled)[which][at], compute_uv=False)
+        first, last = values[0], values[int(ranks[at]) - 1]
+        conditions[which, at] = first / last if first < _MEASURABLE * last else math.nan
+    exists = np.minimum(found["f_norm_min_a"], found["f_norm_min_b"]) > 0
+    found["condition_shift"] = np.where(exists, np.sqrt(conditions[1] / conditions[0]), math.nan)

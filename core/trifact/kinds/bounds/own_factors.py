@@ -16,11 +16,11 @@ from trifact.kinds.bounds import BOUNDS
 from trifact.kinds.bounds.assumptions import Faults
 from trifact.kinds.bounds.gram_trial import measure
 from trifact.kinds.bounds.one_trial import judge_all
-from trifact.model.generator import Instance
+from trifact.model.generator import Instances
 from trifact.model.sparse_rows import SparseRows
 from trifact.study.axes import axis_values
 from trifact.study.cells import Cell
-from trifact.study.seeding import stream_family, stream_key
+from trifact.study.seeding import stream_family, stream_keys
 from trifact.study.selection import select_checks
 
 
@@ -86,8 +86,9 @@ def check_bounds(
         for name, value in settings.items()
         if value is not None
     }
-    key = partial(stream_key, stream_family(int(seed)), index=0)
-    statistics = measure(Instance(sides[0], S, sides[1], key), values, strict=True)
+    keys = partial(stream_keys, stream_family(int(seed)), [0])
+    found = measure(Instances(sides[0], S[None], sides[1], keys), values, strict=True)
+    statistics = {name: column[0] for name, column in found.items()}
 
     cell = Cell(BOUNDS.name, seed, values | {"n": len(A), "m": len(B), "k": k})
     scope = BOUNDS.vocabulary.scope(BOUNDS.numbers(cell, values), statistics)

@@ -1,38 +1,41 @@
-"""Some of a `bounds` trial's statistics, bit for bit, from only the matrices that they need."""
+"""Statistics of several `bounds` trials at once, from only the matrices that they need."""
 
-import math
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from trifact.kinds.bounds.gram_trial import WELL_CONDITIONED, gram_of
+from trifact.kinds.bounds.gram_trial import (
+    WELL_CONDITIONED,
+    Columns,
+    grams_of,
+    is_doubtful,
+    measure_drawn,
+)
 from trifact.model.coherence import lengths_and_coherence
-from trifact.model.lanes import WIDTH
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Trial
+from trifact.model.trial import Draws
 
 
-def singular_values(
-    trials: Iterable[Trial], names: Collection[str]
-) -> Iterator[dict[str, float] | None]:
-    """Of A, B or both. Trials share the lanes. None where the whole measure takes more care."""
-    sides, remaining = sorted({name[-1] for name in names}), iter(trials)
-    while grams := [
-        gram_of(getattr(trial, side))
-        for trial in islice(remaining, WIDTH // len(sides))
-        for side in sides
-    ]:
-        for spectra in gram_spectra(np.array(grams)).reshape(-1, len(sides), 3).tolist():
-            found, is_plain = {}, True
-            for side, (rank, least, greatest) in zip(sides, spectra, strict=True):
-                is_plain &= rank == len(grams[0]) and least >= WELL_CONDITIONED * greatest
-                found[f"rank_{side}"] = rank
-                found[f"sigma_min_{side}"] = math.sqrt(max(least, 0))
-                found[f"sigma_max_{side}"] = math.sqrt(greatest)
-            yield found if is_plain else None
+def everything(draws: Draws, indices: Sequence[int], _: Collection[str]) -> Columns:
+    return measure_drawn(draws, draws.instances(indices))
 
 
-def latent_lengths(trials: Iterable[Trial], _: Collection[str]) -> Iterator[dict[str, float]]:
-    for S in (trial.latent for trial in trials):
-        yield lengths_and_coherence(S @ S.T, S.T @ S)
+def singular_values(draws: Draws, indices: Sequence[int], names: Collection[str]) -> Columns:
+    """Of A, B or both. Where digits are at risk, the whole measure takes more care."""
+    found, doubtful = Columns(), np.zeros(len(indices), dtype=bool)
+    for side in {name[-1] for name in names}:
+        rows = draws.generator.side(draws.keys(indices), side)
+        spectra = gram_spectra(grams_of(rows, len(indices)))
+        doubtful |= is_doubtful(spectra, rows.k, WELL_CONDITIONED)
+        found[f"rank_{side}"] = spectra[0]
+        found[f"sigma_min_{side}"], found[f"sigma_max_{side}"] = np.sqrt(abs(spectra[1:]))
+    if doubtful.any():
+        careful = everything(draws, [indices[at] for at in doubtful.nonzero()[0]], names)
+        for name, column in found.items():
+            column[doubtful] = careful[name]
+    return found
+
+
+def latent_lengths(draws: Draws, indices: Sequence[int], _: Collection[str]) -> Columns:
+    latents = draws.generator.latents(draws.keys(indices), len(indices))
+    return lengths_and_coherence(latents, np.empty_like(latents))

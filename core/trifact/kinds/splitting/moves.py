@@ -68,8 +68,8 @@ class RedrawRows:
     def _sampled(self, population: Population) -> Integers:
         draws, source = population.problem.draws, population.sides[self.part].source
         choose = getattr(row_statistics, f"sampled_{self.sample}")
-        keys = (draws.draw(index).key for index in population.indices.tolist())
-        return np.array([choose(source, k, self.part, draws.parameters[self.sample]) for k in keys])
+        keys = draws.keys(population.indices.tolist())
+        return np.asarray(choose(source.count, keys, self.part, draws.parameters[self.sample]))
 
 
 @dataclass(frozen=True)

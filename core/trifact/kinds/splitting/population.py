@@ -11,7 +11,6 @@ from trifact.common.arrays import Floats, Integers
 from trifact.kinds.splitting import FROM_GRAMS, SPECTRAL
 from trifact.kinds.splitting.margins import Margins
 from trifact.kinds.splitting.row_copies import RowCopies
-from trifact.model.lanes import WIDTH
 from trifact.model.spectra import gram_spectra
 from trifact.model.trial import Draws, Trial
 
@@ -60,14 +59,15 @@ class Population:
         self.gaussians: list[Floats] = []
         self.latents = np.empty(0)
         if "latent" in held:
-            lengths = map(len, generator.latent_law.gaussians((0, 0)))
-            self.gaussians = [rng.standard_normal((size, length)) for length in lengths]
+            self.gaussians = [
+                rng.standard_normal((size, length)) for length in generator.latent_law.sizes
+            ]
             self.latents = self.latents_of(self.gaussians)
         self.table = self.measured()
         self.margins = problem.margins(self.table)
 
     def latents_of(self, gaussians: list[Floats]) -> Floats:
-        return np.array(list(map(self.problem.draws.generator.latent_law.matrix, *gaussians)))
+        return self.problem.draws.generator.latent_law.matrices(*gaussians)
 
     def trial(self, draw: int) -> Trial:
         trial = self.problem.draws.draw(int(self.indices[draw]))
@@ -85,8 +85,7 @@ class Population:
             pending[:], found = False, dict[str, Floats]()
             for side in self.problem.gram_sides:
                 grams = self.sides[side].grams
-                chunks = (grams[first : first + WIDTH] for first in range(0, self.size, WIDTH))
-                rank, least, greatest = np.concatenate(list(map(gram_spectra, chunks))).T
+                rank, least, greatest = gram_spectra(grams)
                 pending |= (rank < grams.shape[1]) | (least < _TRUSTED * greatest)
                 columns = rank, np.sqrt(least), np.sqrt(greatest)
                 found |= {f"{n}_{side}": own for n, own in zip(SPECTRAL, columns, strict=True)}

@@ -9,7 +9,7 @@ from numba import njit
 
 from trifact.common.arrays import Floats, Integers
 from trifact.model.generator import StreamedRows
-from trifact.model.sparse_rows import SparseRows, gram_of
+from trifact.model.sparse_rows import SparseRows, fill_grams
 
 Block = tuple[Any, Floats]  # columns and values, each of shape (draws, rows, width)
 
@@ -83,10 +83,10 @@ def _widened(array: Any, width: int) -> Any:
 @njit(cache=True)
 def _add_rows(grams: Floats, columns: Integers, values: Floats, sign: float) -> None:
     k = grams.shape[1]
-    scratch = np.empty((k, k))
+    scratch = np.empty((1, k, k))
     for draw in range(len(grams)):
         scratch.fill(0.0)
-        own = gram_of(columns[draw], values[draw], scratch)
+        own = fill_grams(columns[draw : draw + 1], values[draw : draw + 1], scratch)[0]
         for p in range(k):
             for q in range(k):
                 grams[draw, p, q] += sign * own[p, q]
