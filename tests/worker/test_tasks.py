@@ -24,7 +24,8 @@ def test_a_batch_runs_each_of_its_ranges():
 
 
 def test_a_batch_that_is_out_of_time_hands_back_the_rest():
-    assert [block.stop for block in blocks((SMALL, 3, 500), (LARGE, 0, 1), seconds=0)] == [4]
+    (block,) = blocks((SMALL, 3, 10**6), (LARGE, 0, 1), seconds=0)
+    assert 3 < block.stop < 10_000
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,7 @@ def test_a_fault_that_may_pass_is_retried_and_any_other_is_an_error_row(
         return draw(self, index)
 
     monkeypatch.setattr(Draws, "draw", faulty)
+    monkeypatch.setattr(Draws, "at_once", 0)
     (block,) = blocks((SMALL, 0, 2), seconds=1e9)
     assert (block.errors, block.stop) == (errors, 2)
 

@@ -69,9 +69,11 @@ class Claim:
         if self not in scope:  # `both` checks and corrected twins share their claims
             observed, bound = self.observed.evaluate(scope), self.bound.evaluate(scope)
             excess = observed - bound if self.at_most else bound - observed
-            allowed = np.fmax(RELATIVE_TOLERANCE * abs(bound), self._floor(scope, observed))
+            violated = excess > RELATIVE_TOLERANCE * abs(bound)
+            if np.count_nonzero(violated):
+                violated = violated & np.logical_not(excess <= self._floor(scope, observed))
             # An infinite side still has a verdict: σ_max/σ_min ≤ 5 fails when σ_min is 0.
-            violated = (excess > allowed) | (excess == np.inf)
+            violated = violated | (excess == np.inf)
             scope[self] = Outcome(observed, bound, violated, excess == excess)
         outcome: Outcome = scope[self]
         return outcome

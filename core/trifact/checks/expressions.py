@@ -11,7 +11,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -62,7 +62,7 @@ class Expression:
     def text(self) -> str:
         return ast.unparse(self.tree)
 
-    @property
+    @cached_property
     def bare_name(self) -> str | None:
         return self.tree.id if isinstance(self.tree, ast.Name) else None
 
@@ -122,12 +122,10 @@ class _Reader:
             # NumPy's arithmetic gives NaN or infinity where Python's would raise.
             return lambda values: np.float64(values[name])
         function, operands = self._operation(node)
-        parts = [self._compile(operand, names, depth + 1) for operand in operands]
-        if len(parts) == 1:
-            return lambda values: function(parts[0](values))
-        if len(parts) == 2:
-            return lambda values: function(parts[0](values), parts[1](values))
-        return lambda values: reduce(function, [part(values) for part in parts])
+        first, *others = (self._compile(operand, names, depth + 1) for operand in operands)
+        if not others:
+            return lambda values: function(first(values))
+        return reduce(partial(_applied, function), others, first)
 
     def _operation(self, node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
         match node:
@@ -146,6 +144,10 @@ class _Reader:
                     raise self.mistake(node, f"{name} takes {wanted}")
                 return FUNCTIONS[name], arguments
         raise self.mistake(node, f"only numbers, names, + - * / ** and {', '.join(FUNCTIONS)} work")
+
+
+def _applied(function: Callable[..., Any], left: _Evaluator, right: _Evaluator) -> _Evaluator:
+    return lambda values: function(left(values), right(values))
 
 
 @lru_cache(maxsize=1024)

@@ -1,11 +1,27 @@
 """What several of the built-in kinds declare alike."""
 
+from functools import partial
+
 from trifact.checks.mirror import both_sides
 from trifact.checks.vocabulary import Statistic
+from trifact.model import model_parameters as model
+from trifact.model.constants import CONSTANTS
+from trifact.model.laws import model_numbers
+from trifact.study.kind import Kind
 
 HIGH_RATES = (
     "A high rate is not a refutation: each bound is promised only with a probability, "
     "and that probability is often empty at small sizes."
+)
+# A kind whose trials draw R = A S Bᵀ.
+model_kind = partial(
+    Kind,
+    draws=model.DRAWS,
+    settle=model.settle,
+    array_bytes=model.array_bytes,
+    constants=CONSTANTS,
+    own_numbers=model_numbers,
+    remark=HIGH_RATES,
 )
 UNIT_FLOOR = "1e-12"
 # An iterative solver settles some way above the rounding of a single operation.

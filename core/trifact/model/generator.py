@@ -9,7 +9,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats, Integers
 from trifact.model.latent import LatentLaw
-from trifact.model.model_parameters import OTHER_MODELS
+from trifact.model.model_parameters import HELD_ENTRIES, OTHER_MODELS
 from trifact.model.row_law import RowLaw
 from trifact.model.sparse_rows import SparseRows
 from trifact.model.streams import normals
@@ -18,7 +18,7 @@ from trifact.study.seeding import stream_family, stream_keys, trial_rng
 
 _ENTRIES_PER_BLOCK = 2**19
 _PADDED_ENTRIES = 2**17
-_WORDS_AT_ONCE = 2**18  # of the trials that are drawn together, so that they stay in the cache
+_WORDS_AT_ONCE = 2**20  # of the trials that are drawn together, so that they stay in the cache
 _ENTRIES_PER_CALL = 2**13  # of a user's law. Its draws depend on this
 _LATENT_PARAMETERS = ("k", "perturbation", "rank")
 _FACTOR_PARAMETERS = (
@@ -66,7 +66,7 @@ class StreamedRows:
 
     def blocks(self) -> Iterable[SparseRows]:
         """Every row once, in no stated order."""
-        return self._held if self.count * self.law.mean <= _ENTRIES_PER_BLOCK else self._streamed()
+        return self._held if self.count * self.law.mean <= HELD_ENTRIES else self._streamed()
 
     @cached_property
     def _held(self) -> list[SparseRows]:

@@ -15,6 +15,7 @@ from trifact.study.parameters import (
 )
 from trifact.study.parts import Code, Cost, Impossible
 
+HELD_ENTRIES = 2**21  # a larger A or B is drawn again each time that it is read
 KINDS = ("bounds", "recovery", "spectral")
 DRAWS = Code("trifact.model.trial:Draws")
 LABELS = ("n", "m", "k", "s")

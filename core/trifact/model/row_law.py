@@ -139,10 +139,11 @@ def _fill_uniform_atoms(keys: Integers, counts: Integers, k: int, out: Integers)
         for j in range(count):
             newest = k - count + j
             atom = int(uniform_at(key, 2 * j) * (newest + 1))
-            if last_used_by[np.uint64(atom)] == i:
-                atom = newest
+            is_taken = last_used_by[np.uint64(atom)] == i
+            # Neither address depends on `is_taken`, so the next step need not wait for it.
+            last_used_by[np.uint64(newest)] = i if is_taken else -1
             last_used_by[np.uint64(atom)] = i
-            out[i, j] = atom
+            out[i, j] = newest if is_taken else atom
 
 
 @njit(cache=True)

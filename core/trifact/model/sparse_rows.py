@@ -6,8 +6,13 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
+from scipy.linalg.blas import dtrmm
 
 from trifact.common.arrays import Floats, Integers
+
+_ROWS_IN_CACHE = 2048
+# Unsigned indices spare Numba its test for negative ones, and short `while` loops are not unrolled.
+_ONE = np.uint64(1)
 
 
 @dataclass(frozen=True)
@@ -20,9 +25,7 @@ class SparseRows:
 
     @classmethod
     def of(cls, matrix: Floats) -> "SparseRows":
-        width = max(1, _fullest_row(matrix))
-        columns, values = np.empty((len(matrix), width), np.int64), np.empty((len(matrix), width))
-        _gather(matrix, columns, values)
+        columns, values = _gathered(matrix)
         return cls(columns, values, matrix.shape[1])
 
     @property
@@ -83,35 +86,30 @@ class SparseRows:
             return _fill_largest_forms(columns, values, forms, out)
         for at, dense in enumerate(self.dense.reshape(len(forms), -1, self.k)):
             if at in by_blas:
-                out[at] = np.vecdot(dense @ forms[at], dense).max()
+                out[at] = _largest_dense_form(dense, forms[at])
             else:
                 _fill_largest_forms(*(own[at : at + 1] for own in (columns, values, forms, out)))
         return out
 
 
 @njit(cache=True)
-def _fullest_row(matrix: Floats) -> int:
-    fullest = 0
-    for i in range(len(matrix)):
+def _gathered(matrix: Floats) -> tuple[Integers, Floats]:
+    (count, k), width = matrix.shape, 1
+    for i in range(count):
         nonzeros = 0
-        for j in range(matrix.shape[1]):
+        for j in range(k):
             nonzeros += matrix[i, j] != 0
-        fullest = max(fullest, nonzeros)
-    return fullest
-
-
-@njit(cache=True)
-def _gather(matrix: Floats, columns: Integers, values: Floats) -> None:
-    """A row's nonzeros, then as many of its zeros as fill the width."""
-    for i in range(len(matrix)):
-        filled = 0
-        for padding in (False, True):
-            for j in range(matrix.shape[1]):
-                if filled == columns.shape[1]:
-                    break
-                if (matrix[i, j] == 0) == padding:
-                    columns[i, filled], values[i, filled] = j, matrix[i, j]
-                    filled += 1
+        width = max(width, nonzeros)
+    columns, values = np.zeros((count, width), np.int64), np.zeros((count, width))
+    found = np.empty(k + 1, np.uint64)
+    for i in range(count):
+        filled = np.uint64(0)
+        for j in range(k):  # without a branch, which would be mispredicted
+            found[filled] = j
+            filled += np.uint64(matrix[i, j] != 0)
+        for p in range(np.int64(filled)):
+            columns[i, p], values[i, p] = found[p], matrix[i, found[p]]
+    return columns, values
 
 
 @njit(cache=True)
@@ -123,36 +121,55 @@ def _scatter(columns: Integers, values: Floats, out: Floats) -> None:
 
 @njit(cache=True)
 def fill_grams(columns: Integers, values: Floats, out: Floats) -> Floats:
-    """`out` must hold zeros. Unsigned indices spare Numba its test for negative ones."""
+    """`out` must hold zeros."""
+    k, width = np.uint64(out.shape[1]), np.uint64(columns.shape[2])
     for at in range(len(out)):
+        atoms, entries, gram = columns[at].ravel(), values[at].ravel(), out[at].ravel()
         for i in range(columns.shape[1]):
-            for p in range(columns.shape[2]):
-                column, value = np.uint64(columns[at, i, p]), values[at, i, p]
-                if value == 0:
-                    break
-                out[at, column, column] += 0.5 * value * value
-                for q in range(p):
-                    out[at, column, np.uint64(columns[at, i, q])] += value * values[at, i, q]
+            p = start = np.uint64(i) * width
+            while p < start + width and entries[p] != 0:
+                q, row, entry = start, np.uint64(atoms[p]) * k, entries[p]
+                while q <= p:
+                    gram[row + np.uint64(atoms[q])] += entry * entries[q]
+                    q += _ONE
+                p += _ONE
         for i in range(out.shape[1]):
-            for j in range(i + 1):
+            for j in range(i):
                 out[at, i, j] = out[at, j, i] = out[at, i, j] + out[at, j, i]
     return out
 
 
 @njit(cache=True)
 def _fill_largest_forms(columns: Integers, values: Floats, forms: Floats, out: Floats) -> Floats:
+    k, width = np.uint64(forms.shape[1]), np.uint64(columns.shape[2])
     for at in range(len(out)):
-        largest = 0.0
+        atoms, entries, form, largest = (
+            columns[at].ravel(),
+            values[at].ravel(),
+            forms[at].ravel(),
+            0.0,
+        )
         for i in range(columns.shape[1]):
+            p = start = np.uint64(i) * width
             total = 0.0
-            for p in range(columns.shape[2]):
-                column, value = np.uint64(columns[at, i, p]), values[at, i, p]
-                if value == 0:
-                    break
-                partial = 0.5 * value * forms[at, column, column]
-                for q in range(p):
-                    partial += values[at, i, q] * forms[at, column, np.uint64(columns[at, i, q])]
-                total += value * partial
+            while p < start + width and entries[p] != 0:
+                q, row = start, np.uint64(atoms[p]) * k
+                partial = 0.5 * entries[p] * form[row + np.uint64(atoms[p])]
+                while q < p:
+                    partial += entries[q] * form[row + np.uint64(atoms[q])]
+                    q += _ONE
+                total += entries[p] * partial
+                p += _ONE
             largest = max(largest, 2 * total)
         out[at] = largest
     return out
+
+
+def _largest_dense_form(rows: Floats, form: Floats) -> float:
+    """a·form·aᵀ is twice a·half·aᵀ, for a triangular `half` that takes half the work."""
+    half, largest = form.copy(), 0.0
+    half.ravel()[:: len(form) + 1] *= 0.5
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        piece = rows[start : start + _ROWS_IN_CACHE]
+        largest = max(largest, np.vecdot(dtrmm(2.0, half.T, piece.T).T, piece).max())
+    return largest

@@ -10,7 +10,7 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.model.auxiliary import Auxiliary
-from trifact.model.generator import Coefficients, Generator, Instances, ManyKeys
+from trifact.model.generator import Coefficients, Generator, Instances
 from trifact.model.model_parameters import DATA
 from trifact.model.streams import chosen_entries, normal
 from trifact.solving import truncated_svd
@@ -38,14 +38,33 @@ class Draws:
     def at_once(self) -> int:
         return self.generator.at_once
 
-    def keys(self, indices: Sequence[int]) -> ManyKeys:
-        return partial(stream_keys, self.generator.family, indices)
+    def batch(self, indices: Sequence[int]) -> "Batch":
+        return Batch(self.generator, self.parameters, indices)
 
-    def instances(self, indices: Sequence[int]) -> Instances:
-        """The factors of at most `at_once` trials."""
-        keys, generator = self.keys(indices), self.generator
-        latents = generator.latents(keys, len(indices))
-        return Instances(generator.side(keys, "a"), latents, generator.side(keys, "b"), keys)
+
+class Batch:
+    """The factors of up to `at_once` trials, as `Instances` holds them, each drawn when read."""
+
+    def __init__(self, generator: Generator, parameters: Mapping[str, Any], indices: Sequence[int]):
+        self._generator, self.parameters, self.count = generator, parameters, len(indices)
+        self.keys = partial(stream_keys, generator.family, indices)
+        self.is_papers_model = generator.is_papers_model
+
+    @cached_property
+    def a(self) -> Coefficients:
+        return self._generator.side(self.keys, "a")
+
+    @cached_property
+    def b(self) -> Coefficients:
+        return self._generator.side(self.keys, "b")
+
+    @cached_property
+    def latents(self) -> Floats:
+        return self._generator.latents(self.keys, self.count)
+
+    @property
+    def instances(self) -> Instances:
+        return Instances(self.a, self.latents, self.b, self.keys)
 
 
 def _read_only(matrix: Floats) -> Floats:
@@ -87,30 +106,25 @@ class Trial:
     def __init__(self, draws: Draws, index: int) -> None:
         self.draws, self._generator, self.index = draws, draws.generator, index
         self.parameters, self.options = draws.parameters, draws.options
-        self.is_papers_model = draws.generator.is_papers_model
-        self._keys = draws.keys([index])
+        self.batch = draws.batch([index])
 
     def key(self, purpose: str) -> int:
-        return int(self._keys(purpose)[0])
+        return int(self.batch.keys(purpose)[0])
 
     def __repr__(self) -> str:
         return f"<Trial {self.index} of {dict(self.parameters)}>"
 
-    @cached_property
+    @property
     def a(self) -> Coefficients:
-        return self._generator.side(self._keys, "a")
-
-    @cached_property
-    def b(self) -> Coefficients:
-        return self._generator.side(self._keys, "b")
-
-    @cached_property
-    def latent(self) -> Floats:
-        return np.asarray(self._generator.latents(self._keys, 1)[0])
+        return self.batch.a
 
     @property
-    def instance(self) -> Instances:
-        return Instances(self.a, self.latent[None], self.b, self._keys)
+    def b(self) -> Coefficients:
+        return self.batch.b
+
+    @property
+    def latent(self) -> Floats:
+        return np.asarray(self.batch.latents[0])
 
     @cached_property
     def A(self) -> Floats:

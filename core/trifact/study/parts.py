@@ -1,6 +1,6 @@
 """What a kind is put together from. Each part is a value, and its code is loaded only to run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -49,8 +49,8 @@ class Measure:
     `code(trial, details)` returns them by name. It adds whatever is too large to store to
     `details`, unless that is None. A `timed` measure also returns CPU_SECONDS.
 
-    Each of `shortcuts` gives the statistics beside it, bit for bit and sooner. The first that
-    suffices is used: `code(draws, indices, names)` returns columns of up to `draws.at_once` trials.
+    Each of `shortcuts` gives the statistics beside it, bit for bit and sooner:
+    `code(draws.batch(indices), names)` returns columns, for up to `draws.at_once` trials.
     """
 
     name: str
@@ -65,6 +65,10 @@ class Measure:
     @cached_property
     def statistics(self) -> dict[str, Statistic]:
         return {item.name: replace(item, measure=self.name) for item in self.declared}
+
+    def shortcut(self, names: Set[str]) -> Any:
+        """The first that gives all of these, or None."""
+        return next((code.load() for gives, code in self.shortcuts if names <= set(gives)), None)
 
     @cached_property
     def table(self) -> str:

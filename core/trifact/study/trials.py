@@ -87,7 +87,7 @@ def run_trials(
     def together(indices: range) -> Floats:
         try:
             watch(indices[0])
-            found = shortcut(draws, indices, needed)
+            found = shortcut(draws.batch(indices), needed)
             watch(None)
         except BaseException:  # alone, each says what is wrong with it
             watch(None)
@@ -96,9 +96,8 @@ def run_trials(
         return np.array([found.get(name, missing) for name in names], dtype=float).T
 
     with measuring(kind, measure, cell) as (draws, take):
-        codes = [code for gives, code in measure.shortcuts if needed <= set(gives)]
-        step = draws.at_once if codes and details is None else 0
-        shortcut: Any = codes[0].load() if step else None
+        shortcut: Any = measure.shortcut(needed) if details is None else None
+        step = draws.at_once if shortcut else 0
         for first in range(start, stop, step or 1):
             rows.append(
                 together(range(first, min(first + step, stop))) if step else one_trial(first)

@@ -27,6 +27,8 @@ if any(argument.endswith("default_worker.py") for argument in sys.argv[:1] + sys
         return draw(self, index)
 
     Draws.draw = faulty_draw
+    if faults.keys() & {"delay", "raises", "kills"}:
+        Draws.at_once = 0  # these faults are those of single trials
 
     if "sleeps_instead" in faults:
         import numpy as np

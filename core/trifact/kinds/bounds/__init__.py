@@ -2,11 +2,9 @@
 
 from trifact.kinds.bounds.gram_statistics import STATISTICS
 from trifact.kinds.bounds.lemmas import CHECKS
-from trifact.kinds.shared import HIGH_RATES
+from trifact.kinds.shared import model_kind
 from trifact.model import model_parameters as model
-from trifact.model.constants import CONSTANTS
-from trifact.model.laws import LAWS, model_numbers
-from trifact.study.kind import Kind
+from trifact.model.laws import LAWS
 from trifact.study.parameters import Setting, count, tolerance
 from trifact.study.parts import Code, Cost, Measure, ReplayFigure
 from trifact.study.registry import Registry
@@ -23,13 +21,13 @@ _SHORTCUTS = (
 
 def _estimate(setting: Setting) -> Cost:
     n, m, k, s = setting["n"], setting["m"], setting["k"], max(setting["s_a"], setting["s_b"])
-    words = 32 * k * k + 2**23 + (n + m) // 8
+    words = 32 * k * k + 2**23 + (n + m) // 8 + 6 * min((n + m) * s, 2 * model.HELD_ENTRIES)
     words += 4 * setting["pairs"] * s + 4 * min(setting["rows"], max(n, m)) * k
-    return Cost(8 * words, 1e-4 + 1e-9 * k**3 + 2e-9 * (n + m) * s * (s + 3))
+    return Cost(8 * words, 2e-5 + 1e-9 * k**3 + 2e-9 * (n + m) * s * min(s + 3, 8 + k / 50))
 
 
 PARTS = (
-    Kind(
+    model_kind(
         _NAME,
         "Checks the lemmas of §6, and Theorem 21",
         (
@@ -50,13 +48,8 @@ PARTS = (
                 greatest=1e100,
             ),
         ),
-        model.DRAWS,
-        _estimate,
-        (*model.LABELS, "delta"),
-        settle=model.settle,
-        array_bytes=model.array_bytes,
-        constants=CONSTANTS,
-        own_numbers=model_numbers,
+        estimate=_estimate,
+        labels=(*model.LABELS, "delta"),
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(
@@ -68,7 +61,6 @@ PARTS = (
             ),
         ),
         plotted=("d_coherence_a", "d_coherence_b"),
-        remark=HIGH_RATES,
         example="sigma_min_a >= 0.8 * sqrt(n * s_a / k)",
     ),
     Measure(

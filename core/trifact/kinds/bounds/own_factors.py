@@ -87,8 +87,8 @@ def check_bounds(
         if value is not None
     }
     keys = partial(stream_keys, stream_family(int(seed)), [0])
-    found = measure(Instances(sides[0], S[None], sides[1], keys), values, strict=True)
-    statistics = {name: column[0] for name, column in found.items()}
+    columns = measure(Instances(sides[0], S[None], sides[1], keys), values, strict=True)
+    statistics = {name: column[0] for name, column in columns.items()}
 
     cell = Cell(BOUNDS.name, seed, values | {"n": len(A), "m": len(B), "k": k})
     scope = BOUNDS.vocabulary.scope(BOUNDS.numbers(cell, values), statistics)

@@ -5,6 +5,7 @@ Each array has an entry for each trial.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -73,13 +74,13 @@ def submatrix_grams(rows: Coefficients, chosen: Integers, forms: Floats) -> Floa
     """Matrices of order at most k whose largest eigenvalue is ‖Y^(I)‖₂²."""
     block, (trials, count), k = _taken(rows, chosen), chosen.shape, rows.k
     if count <= k:
-        roots = block.dense.reshape(trials, count, k)
+        roots: Any = block.dense.reshape(trials, count, k)
     else:  # a diagonal raised by its own rounding lets Cholesky through a singular matrix
         grams = block.grams(trials)
         diagonals = grams.reshape(trials, -1)[:, :: k + 1]
         diagonals += 2.0**-50 * math.sqrt(k * count) * diagonals + 1e-300
         roots = np.linalg.cholesky(grams, upper=True)
-    return roots @ forms @ roots.mT
+    return np.asarray(roots @ forms @ roots.mT)
 
 
 @njit(cache=True, error_model="numpy")

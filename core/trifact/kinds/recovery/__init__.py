@@ -6,12 +6,9 @@ from typing import Any
 
 from trifact.kinds.recovery.error_statistics import STATISTICS
 from trifact.kinds.recovery.theorem19 import CHECKS
-from trifact.kinds.shared import HIGH_RATES
+from trifact.kinds.shared import model_kind
 from trifact.model import model_parameters as model
-from trifact.model.constants import CONSTANTS
-from trifact.model.laws import model_numbers
 from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
-from trifact.study.kind import Kind
 from trifact.study.parameters import Parameter, Setting, choice, count, tolerance
 from trifact.study.parts import Code, Impossible, Measure, Option, ReplayFigure
 
@@ -58,7 +55,7 @@ def _algorithm_2(name: str, meaning: str, *starts: str) -> Option:
 
 
 PARTS = (
-    Kind(
+    model_kind(
         NAME,
         "Runs a solver, and checks Theorem 19",
         (
@@ -86,13 +83,8 @@ PARTS = (
             *model.EVALUATION,
             tolerance("eta", r"\eta", "Theorem 19's η; by default, 0.99/√max(s_a, s_b)"),
         ),
-        model.DRAWS,
-        model.dense_cost,
-        (*model.LABELS, "method", "delta"),
-        settle=model.settle,
-        array_bytes=model.array_bytes,
-        constants=CONSTANTS,
-        own_numbers=model_numbers,
+        estimate=model.dense_cost,
+        labels=(*model.LABELS, "method", "delta"),
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(
@@ -104,7 +96,6 @@ PARTS = (
         ),
         plotted=("d_error_mean_a", "x_error_mean_a"),
         headline=("recovery.exact", "recovery.approximate"),
-        remark=HIGH_RATES,
         example="d_error_max_a <= 0.1",
     ),
     Measure(NAME, (NAME,), STATISTICS, Code(f"{_HERE}.scoring:measure"), timed=True),

@@ -6,16 +6,13 @@ from trifact.checks.mirror import both_sides
 from trifact.checks.vocabulary import Statistic
 from trifact.kinds.shared import (
     DICTIONARY,
-    HIGH_RATES,
     LATENT,
     atom_error,
+    model_kind,
 )
 from trifact.kinds.spectral.theorem20 import CHECKS
 from trifact.model import model_parameters as model
-from trifact.model.constants import CONSTANTS
-from trifact.model.laws import model_numbers
 from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
-from trifact.study.kind import Kind
 from trifact.study.parameters import tolerance
 from trifact.study.parts import Code, Measure, ReplayFigure
 
@@ -27,7 +24,7 @@ _SPECTRAL = both_sides(
 
 _NAME = "spectral"
 PARTS = (
-    Kind(
+    model_kind(
         _NAME,
         "Runs Algorithm 3, and checks Theorem 20",
         (
@@ -39,13 +36,8 @@ PARTS = (
             *model.EVALUATION,
             tolerance("delta_n", r"\Delta_N", "Theorem 20's Δ_N; by default, 0.01"),
         ),
-        model.DRAWS,
-        model.dense_cost,
-        (*model.LABELS, "delta"),
-        settle=model.settle,
-        array_bytes=model.array_bytes,
-        constants=CONSTANTS,
-        own_numbers=model_numbers,
+        estimate=model.dense_cost,
+        labels=(*model.LABELS, "delta"),
         catalogue=tuple(CHECKS),
         figures=(
             ReplayFigure(
@@ -55,7 +47,6 @@ PARTS = (
             ),
         ),
         plotted=("d_error_mean_a", "random_error_a"),
-        remark=HIGH_RATES,
         example="d_error_max_a <= 0.1",
     ),
     Measure(

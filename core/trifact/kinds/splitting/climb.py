@@ -154,6 +154,9 @@ def measure_of(kind: Kind) -> Callable[[Trial, Any], dict[str, float]]:
         names = sorted({kind.statistics[name].measure for name in margins.names})
         measures = {name: kind.measures[name].code.load() for name in names}
         aim = [setting[CHECK], *map(setting.get, kind.evaluation)]
-        return run(Problem(trial.draws, margins, measures), trial.rng_for(f"run {aim}"), details)
+        shortcut = kind.measures[names[0]].shortcut(set(margins.names))
+        return run(
+            Problem(trial.draws, margins, measures, shortcut), trial.rng_for(f"run {aim}"), details
+        )
 
     return measure

@@ -12,7 +12,7 @@ from trifact.kinds.splitting import FROM_GRAMS, SPECTRAL
 from trifact.kinds.splitting.margins import Margins
 from trifact.kinds.splitting.row_copies import RowCopies
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Draws, Trial
+from trifact.model.trial import Batch, Draws, Trial
 
 # Below this λ_min/λ_max, the rounding that row updates gather could decide a verdict.
 _TRUSTED = 1e-6
@@ -20,11 +20,15 @@ _TRUSTED = 1e-6
 
 @dataclass(frozen=True)
 class Problem:
-    """`measures` are the functions that give the statistics which the margins read."""
+    """`measures` are the functions that give the statistics which the margins read.
+
+    `shortcut` gives them all for a batch, where there is one.
+    """
 
     draws: Draws
     margins: Margins
     measures: Mapping[str, Callable[..., dict[str, float]]]
+    shortcut: Callable[[Batch, Collection[str]], Mapping[str, Floats]] | None = None
 
     @cached_property
     def gram_sides(self) -> set[str]:
@@ -71,11 +75,16 @@ class Population:
 
     def trial(self, draw: int) -> Trial:
         trial = self.problem.draws.draw(int(self.indices[draw]))
-        for side, rows in self.sides.items():
-            setattr(trial, side, rows.of(draw))
-        if self.gaussians:
-            trial.latent = self.latents[draw].copy()
+        trial.batch = self._batch([draw])
         return trial
+
+    def _batch(self, draws: list[int]) -> Batch:
+        batch = self.problem.draws.batch(self.indices[draws].tolist())
+        for side, rows in self.sides.items():
+            setattr(batch, side, rows.of(draws))
+        if self.gaussians:
+            batch.latents = self.latents[draws]
+        return batch
 
     def measured(self) -> Floats:
         """The table of the statistics that the margins read."""
@@ -90,7 +99,13 @@ class Population:
                 columns = rank, np.sqrt(least), np.sqrt(greatest)
                 found |= {f"{n}_{side}": own for n, own in zip(SPECTRAL, columns, strict=True)}
             table = np.column_stack([found[name] for name in names])
-        for draw in np.flatnonzero(pending).tolist():
+        draws, step = np.flatnonzero(pending).tolist(), self.problem.draws.at_once
+        if self.problem.shortcut and step:
+            for some in (draws[first : first + step] for first in range(0, len(draws), step)):
+                columns_found = self.problem.shortcut(self._batch(some), names)
+                table[some] = np.column_stack([columns_found[name] for name in names])
+            return table
+        for draw in draws:
             statistics = self.problem.statistics(partial(self.trial, draw))
             table[draw] = [statistics.get(name, np.nan) for name in names]
         return table

@@ -30,13 +30,14 @@ class RowCopies:
         self.grams = np.zeros((draws * with_grams, source.k, source.k))
         _add_rows(self.grams, self.columns, self.values, 1.0)
 
-    def of(self, draw: int) -> SparseRows:
-        values = self.values[draw]
+    def of(self, draws: list[int]) -> SparseRows:
+        """The rows of each of these draws in turn."""
+        values = self.values[draws].reshape(len(draws) * self.count, -1)
         width = values.shape[1]
         while width > 1 and not values[:, width - 1].any():
             width -= 1
-        columns = self.columns[draw, :, :width].astype(np.int64)
-        return SparseRows(columns, values[:, :width].copy(), self.source.k)
+        columns = self.columns[draws, :, :width].astype(np.int64).reshape(-1, width)
+        return SparseRows(columns, np.ascontiguousarray(values[:, :width]), self.source.k)
 
     def fresh(self, rows: int, rng: np.random.Generator) -> Block:
         """This many new rows for each draw."""
