@@ -151,7 +151,7 @@ def test_a_move_keeps_the_model_above_a_level_and_its_gram_matrices(move, change
     problem, rng = problem_of("sigma_max_a <= 100", **changes), np.random.default_rng(0)
     fresh, moved = (Population(problem, (), 500, rng) for _ in range(2))
     level = np.median(fresh.margins)
-    pilot.refill(moved, moved.margins[0] > level, rng)
+    moved.refill(moved.margins[0] > level, rng)
     before = moved.margins.copy()
     for _ in range(8):
         moves.attempt(moved, move, 0.3, 0, level, rng)

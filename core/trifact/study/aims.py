@@ -48,8 +48,8 @@ def aimed(kind: Kind, sampler: Sampler, cell: Cell, check: Check, point: Mapping
     versions = {own.name: own.version for own in measures if own.version != FIRST_VERSION}
     cell = replace(cell, parameters=cell.parameters | read | aim, versions=cell.versions | versions)
     setting = kind.setting(cell)
-    if objection := sampler.objection(check, setting):
-        raise InputError("checks", f"no move can change {shown(check.id)}, since {objection}")
+    if objection := sampler.objection(check, setting, kind.numbers(cell, point)):
+        raise InputError("checks", f"{sampler.name} cannot follow {shown(check.id)}: {objection}")
     if (size := kind.cost(setting, sampler).bytes) > MAX_TRIAL_BYTES:
         need, limit = size / 2**30, MAX_TRIAL_BYTES // 2**30
         reason = (

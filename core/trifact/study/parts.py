@@ -80,10 +80,10 @@ class Measure:
 class Sampler(Measure):
     """A measure whose trial is a whole run, which estimates the rate of one check at one point.
 
-    Its code is given the kind. `objection(check, setting)` says why it cannot, if that is so.
+    Its code is given the kind. `objection(check, setting, numbers)` says why it cannot, if so.
     """
 
-    objection: Callable[[Check, Setting], str] = lambda *_: ""
+    objection: Callable[[Check, Setting, Mapping[str, float]], str] = lambda *_: ""
 
 
 CPU_SECONDS = "cpu seconds"

@@ -20,9 +20,10 @@ from trifact.inference.tally import fingerprint
 from trifact.kinds.splitting import draw_limits
 from trifact.kinds.splitting.critical_delta import critical_deltas
 from trifact.kinds.splitting.margins import VIOLATED, Margins
-from trifact.kinds.splitting.moves import Rng, attempt
-from trifact.kinds.splitting.pilot import Ladder, ladders_for, refill
+from trifact.kinds.splitting.moves import attempt
+from trifact.kinds.splitting.pilot import Ladder, ladders_for, likeliest_chance
 from trifact.kinds.splitting.population import Population, Problem
+from trifact.kinds.splitting.row_copies import Rng
 from trifact.model.trial import Trial
 from trifact.study.aims import CHECK, FORMULA
 from trifact.study.cells import Cell
@@ -54,8 +55,11 @@ def _climb(problem: Problem, ladder: Ladder, size: int, rng: Rng) -> _Climb:
     first, margins = population.table.copy(), population.margins[ladder.claim]
     chance, variance, levels, tables, weights = 1.0, 0.0, -1, [], []
 
+    def is_own() -> Any:
+        return population.margins.argmax(axis=0) == ladder.claim
+
     def retire(leaving: Any) -> None:
-        own = leaving & (population.margins.argmax(axis=0) == ladder.claim)
+        own = leaving & is_own()
         tables.append(population.table[own])
         weights.append(np.full(own.sum(), chance / size))
 
@@ -65,12 +69,11 @@ def _climb(problem: Problem, ladder: Ladder, size: int, rng: Rng) -> _Climb:
         retire(~alive)
         share = float(alive.mean())
         chance, variance, levels = chance * share, variance + (1 - share) / share, levels + 1
-        refill(population, alive, rng)
+        population.refill(alive, rng)
         for move, step in moves:
             attempt(population, move, step, ladder.claim, level, rng)
     retire(True)
-    counted = (margins == VIOLATED) & (population.margins.argmax(axis=0) == ladder.claim)
-    share = float(counted.mean())
+    share = float(np.mean((margins == VIOLATED) & is_own()))
     error = chance * math.sqrt((share**2 * variance + share * (1 - share) + 1 / size) / size)
     best = int(rng.choice(np.flatnonzero(margins == margins.max())))
     return _Climb(
@@ -109,8 +112,7 @@ def _ending(ladders: list[Ladder], climbs: list[_Climb]) -> tuple[Ending, float]
 def run(problem: Problem, rng: Rng, details: dict[str, Any] | None = None) -> dict[str, float]:
     """A run's statistics. `details` receives a violation, or else the draw that came nearest."""
     margins, ladders = problem.margins, ladders_for(problem, rng)
-    likeliest = max((own.chance for own in ladders if own.ending == Ending.REACHED), default=0.0)
-    limits = draw_limits(dict(problem.draws.parameters))
+    likeliest, limits = likeliest_chance(ladders), draw_limits(dict(problem.draws.parameters))
     climbs = [_climb(problem, own, _size(own, likeliest, *limits), rng) for own in ladders]
 
     first = margins.scope(np.concatenate([climb.first for climb in climbs]))

@@ -4,7 +4,6 @@ Undoing those that fall below a level therefore leaves the model, given that lev
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -15,9 +14,8 @@ from trifact.common.arrays import Flags, Floats, Integers
 from trifact.kinds.bounds import row_statistics
 from trifact.kinds.splitting.margins import TIE, VIOLATED
 from trifact.kinds.splitting.population import Population, Problem
+from trifact.kinds.splitting.row_copies import Rng, Undo
 from trifact.model.row_law import RowLaw
-
-Rng = np.random.Generator
 
 _SHARE_OF_ROWS, _CHEAP_ROWS = 0.2, 200
 _PROBES = 8
@@ -30,7 +28,7 @@ _SAMPLED = {"y_submatrix_norm": "rows", "angle_shift_acute": "pairs", "angle_shi
 class Change(NamedTuple):
     """`undo` takes it back for some draws. It must be, wherever it is not `allowed`."""
 
-    undo: Callable[[Integers], None]
+    undo: Undo
     allowed: Any = True
 
 
@@ -61,9 +59,7 @@ class RedrawRows:
         np.subtract(places, length, out=places, where=places >= length)
         if among is not None:
             places = np.take_along_axis(among, places, axis=1)
-        block = rows.fresh(places.shape[1], rng)
-        grams = rows.exchange(places, block)
-        return Change(lambda draws: rows.restore(draws, places, block, grams))
+        return Change(rows.exchange(places, rows.fresh(places.shape[1], rng)))
 
     def _sampled(self, population: Population) -> Integers:
         draws, source = population.problem.draws, population.sides[self.part].source
@@ -92,8 +88,7 @@ class RescaleExtreme:
         allowed = (new > runner_up) == self.largest
         allowed &= gain > -rng.standard_exponential(population.size)
         block[1][each, 0, place] *= np.exp(logs)
-        grams = rows.exchange(row[:, None], block)
-        return Change(lambda draws: rows.restore(draws, row[:, None], block, grams), allowed)
+        return Change(rows.exchange(row[:, None], block), allowed)
 
 
 def _log_density(law: RowLaw, sizes: Floats) -> Floats:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trifact.common.arrays import Flags, Floats
+from trifact.common.arrays import Floats
 from trifact.inference.splitting_runs import RAREST, Ending
 from trifact.kinds.splitting.margins import TIE, UNJUDGED, VIOLATED
-from trifact.kinds.splitting.moves import Move, Resample, Rng, attempt, boldest_step, moves_by_claim
+from trifact.kinds.splitting.moves import Move, Resample, attempt, boldest_step, moves_by_claim
 from trifact.kinds.splitting.population import Population, Problem
+from trifact.kinds.splitting.row_copies import Rng
 
 _DRAWS = 32
 _SURVIVING = 0.5
@@ -45,12 +46,6 @@ class Ladder:
     chance: float = 1.0
     variance: float = 0.0
     ending: Ending | None = None
-
-
-def refill(population: Population, alive: Flags, rng: Rng) -> None:
-    """Copy the survivors, as evenly as can be, into the places of the rest."""
-    places = np.flatnonzero(~alive)
-    population.copy(np.resize(rng.permutation(np.flatnonzero(alive)), len(places)), places)
 
 
 def next_level(margins: Floats) -> float | None:
@@ -94,7 +89,7 @@ class _Pilot:
             ladder.ending = Ending.TOO_RARE
         else:
             ladder.rungs.append(Rung(level, []))
-            refill(self._population, alive, self._rng)
+            self._population.refill(alive, self._rng)
             self._move()
 
     def _move(self) -> None:
@@ -124,19 +119,23 @@ def _rank_correlation(first: Floats, second: Floats) -> float:
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
 
 
+def likeliest_chance(ladders: list[Ladder]) -> float:
+    """Among the ladders that have reached a violation."""
+    return max((own.chance for own in ladders if own.ending == Ending.REACHED), default=0.0)
+
+
 def ladders_for(problem: Problem, rng: Rng) -> list[Ladder]:
     """One for each claim: on a shared one, the claim that leads early would crowd out the rest."""
     by_claim = moves_by_claim(problem, rng)
     pilots = [_Pilot(problem, claim, moves, rng) for claim, moves in enumerate(by_claim)]
-    ladders, likeliest = [pilot.ladder for pilot in pilots], 0.0
+    ladders = [pilot.ladder for pilot in pilots]
     while going := [pilot for pilot in pilots if pilot.ladder.ending is None]:
         pilot = max(going, key=lambda pilot: pilot.ladder.chance)
-        if pilot.ladder.chance < _FOLLOWED_TO * likeliest:
+        if pilot.ladder.chance < _FOLLOWED_TO * likeliest_chance(ladders):
             break
         pilot.advance()
-        if pilot.ladder.ending == Ending.REACHED:
-            likeliest = max(likeliest, pilot.ladder.chance)
+    negligible = _FOLLOWED_TO * likeliest_chance(ladders)
     for ladder in ladders:
-        if ladder.ending != Ending.IMPOSSIBLE and ladder.chance < _FOLLOWED_TO * likeliest:
+        if ladder.ending != Ending.IMPOSSIBLE and ladder.chance < negligible:
             ladder.ending = None  # what lies beyond its end cannot matter
     return ladders

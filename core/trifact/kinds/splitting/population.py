@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from trifact.common.arrays import Floats, Integers
-from trifact.kinds.splitting import FROM_GRAMS, SPECTRAL
+from trifact.common.arrays import Flags, Floats
+from trifact.kinds.splitting import SPECTRAL, gram_sides
 from trifact.kinds.splitting.margins import Margins
-from trifact.kinds.splitting.row_copies import RowCopies
+from trifact.kinds.splitting.row_copies import Rng, RowCopies
 from trifact.model.spectra import gram_spectra
 from trifact.model.trial import Batch, Draws, Trial
 
@@ -32,9 +32,7 @@ class Problem:
 
     @cached_property
     def gram_sides(self) -> set[str]:
-        """The sides whose Gram matrices give every statistic, if they do."""
-        names = self.margins.names
-        return {name[-1] for name in names} if FROM_GRAMS.issuperset(names) else set()
+        return gram_sides(self.margins.names)
 
     def statistics(self, trial: Callable[[], Trial], details: Any = None) -> dict[str, float]:
         """Each measure gets a trial of its own, as it does in a plain experiment."""
@@ -50,9 +48,7 @@ class Population:
     Whatever else a draw has, such as its sampled rows, comes from its index, as a trial's does.
     """
 
-    def __init__(
-        self, problem: Problem, held: Collection[str], size: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, problem: Problem, held: Collection[str], size: int, rng: Rng) -> None:
         self.problem, self.size, generator = problem, size, problem.draws.generator
         self.indices = rng.integers(2**62, size=size)
         self.sides = {
@@ -110,13 +106,12 @@ class Population:
             table[draw] = [statistics.get(name, np.nan) for name in names]
         return table
 
-    def copy(self, sources: Integers, targets: Integers) -> None:
+    def refill(self, alive: Flags, rng: Rng) -> None:
+        """Copy the survivors, as evenly as can be, into the places of the rest."""
+        targets = np.flatnonzero(~alive)
+        sources = np.resize(rng.permutation(np.flatnonzero(alive)), len(targets))
         small = [self.indices, self.table, self.margins.T, self.latents, *self.gaussians]
-        for array in filter(len, small + [rows.grams for rows in self.sides.values()]):
+        for array in filter(len, small):
             array[targets] = array[sources]
         for rows in self.sides.values():
-            for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
-                rows.columns[target], rows.values[target] = (
-                    rows.columns[source],
-                    rows.values[source],
-                )
+            rows.copy(sources, targets)

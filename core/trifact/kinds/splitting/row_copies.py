@@ -1,6 +1,7 @@
 """A or B, for each draw of a population, with Gram matrices that follow their rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from trifact.common.arrays import Floats, Integers
 from trifact.model.generator import StreamedRows
 from trifact.model.sparse_rows import SparseRows, fill_grams
 
+Rng = np.random.Generator
+Undo = Callable[[Integers], None]  # takes a change back for these draws
 Block = tuple[Any, Floats]  # columns and values, each of shape (draws, rows, width)
 
 _ENTRIES_AT_ONCE = 2**16  # few enough for the processor's cache
@@ -19,9 +22,7 @@ _ENTRIES_AT_ONCE = 2**16  # few enough for the processor's cache
 class RowCopies:
     """`grams` is empty unless it is asked for. Rows are padded to the fullest of any draw."""
 
-    def __init__(
-        self, source: StreamedRows, draws: int, rng: np.random.Generator, with_grams: bool
-    ) -> None:
+    def __init__(self, source: StreamedRows, draws: int, rng: Rng, with_grams: bool) -> None:
         self.source, self.count = source, source.count
         width = source.take(np.arange(min(self.count, 1000))).values.shape[1]
         self.columns = np.zeros((draws, 0, width), np.int32)
@@ -39,7 +40,7 @@ class RowCopies:
         columns = self.columns[draws, :, :width].astype(np.int64).reshape(-1, width)
         return SparseRows(columns, np.ascontiguousarray(values[:, :width]), self.source.k)
 
-    def fresh(self, rows: int, rng: np.random.Generator) -> Block:
+    def fresh(self, rows: int, rng: Rng) -> Block:
         """This many new rows for each draw."""
         total = len(self.values) * rows
         stream = replace(self.source, key=int(rng.integers(2**63)), count=total)
@@ -58,19 +59,25 @@ class RowCopies:
         shape = len(self.values), rows, -1
         return columns.reshape(shape), values.reshape(shape)
 
-    def exchange(self, places: Integers, block: Block) -> Floats:
-        """Swap the rows at each draw's `places` with `block`'s. Returns the old Gram matrices."""
+    def exchange(self, places: Integers, block: Block) -> Undo:
+        """Swap the rows at each draw's `places` with `block`'s."""
         before = self.grams.copy()
         _add_rows(self.grams, *block, 1.0)
         _swap(self.columns, self.values, places, *block, np.arange(len(places)), False)
         _add_rows(self.grams, *block, -1.0)
-        return before
 
-    def restore(self, draws: Integers, places: Integers, block: Block, grams: Floats) -> None:
-        """Undo an exchange for these draws."""
-        _swap(self.columns, self.values, places, *block, draws, True)
-        if len(grams):
-            self.grams[draws] = grams[draws]
+        def undo(draws: Integers) -> None:
+            _swap(self.columns, self.values, places, *block, draws, True)
+            if len(before):
+                self.grams[draws] = before[draws]
+
+        return undo
+
+    def copy(self, sources: Integers, targets: Integers) -> None:
+        """Draw by draw, since indexing them all at once would first copy every source."""
+        for array in filter(len, (self.grams, self.columns, self.values)):
+            for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
+                array[target] = array[source]
 
     def extremes(self, largest: bool) -> tuple[Integers, Integers, Floats]:
         """The row and the place of each draw's extreme magnitude, and the next most extreme."""
