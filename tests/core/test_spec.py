@@ -185,6 +185,7 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("{parameters: {n: [1, 2], m: [3]}, paired: [[n, m]]}", "n has 2 and m has 1"),
         ("stop: {check: lemma15, violations: 3}", "stop.check: 'lemma15' selects 4 checks"),
         ("stop: {check: lemma15.a}", "stop: needs one of"),
+        ("solve: {for: n}", "solve.between: is missing; write all of it, as in solve: {for: n, b"),
         (
             "{stop: {check: lemma15.a, width: 0.1}, parameters: {delta: [0.1, 0.2]}}",
             "stop.delta: is needed",

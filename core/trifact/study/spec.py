@@ -141,6 +141,12 @@ class Spec(BaseModel):
         return {"trials": DEFAULT_RUNS} | keys if has_sampler else keys
 
 
+_WHOLE: dict[Any, str] = {
+    "stop": "{check: lemma15.b, violations: 100}",
+    "solve": "{for: n, between: [50, 5000], check: lemma9.both.a, rate: 0.01}",
+}
+
+
 def parse_spec(document: Any, parameters: Container[str] = ()) -> Spec:
     """`parameters` are names to recognise, should they stand at the top level."""
     if not isinstance(document, dict):
@@ -160,8 +166,10 @@ def parse_spec(document: Any, parameters: Container[str] = ()) -> Spec:
         reason = unknown("key", last, [f.alias or name for name, f in model.model_fields.items()])
         if not parents and last in parameters:
             reason = "belongs under `parameters`"
+    elif error["type"] == "missing":
+        reason = f"is missing; write all of it, as in {parents[0]}: {_WHOLE[parents[0]]}"
     else:
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        if error["type"] != "missing" and not isinstance(error["input"], dict):
+        if not isinstance(error["input"], dict):
             reason += f", not {shown(error['input'])}"
     raise InputError(".".join(map(str, [*parents, last])), reason)
