@@ -13,10 +13,10 @@ import trifact
 from tests.support.bench import bench_on
 from trifact.common.errors import InputError
 from trifact.kinds.paper_specs import MODELS, SPECS
-from trifact.plugins.adapters import misdeclared
 from trifact.plugins.plugin import PluginError
-from trifact.plugins.sources import from_function
+from trifact.study.users_code import TrialFault
 from trifact_service.common.formatting import interval_text, setting_text
+from trifact_service.common.problems import ServiceError
 from trifact_service.report.survival import MODELS_SPEC, survival_table
 from trifact_service.runtime.rehearsal import rehearse
 from trifact_service.web.templating import render
@@ -111,7 +111,10 @@ def test_a_sample_tells_a_false_moment_from_a_heavy_tail():
         def folded(rng, size):
             return abs(rng.standard_t(degrees, size))
 
-        return misdeclared("", from_function(folded), {})
+        try:
+            trifact.sample(values="folded", **SMALL).A.sum()
+        except TrialFault as error:
+            return str(error)
 
     assert [fault(degrees / (degrees - 2), degrees) for degrees in (2.1, 2.5, 3, 5, 30)] == [
         None
@@ -124,8 +127,31 @@ def test_check_plugin_finds_a_false_moment(tmp_path):
     code = "import trifact\n@trifact.law(1)\ndef mine(rng, size): return rng.exponential(size=size)"
     (tmp_path / "mine.py").write_text(code)
     (row,) = rehearse(tmp_path / "mine.py", None, 2)
-    assert (row["errors"], row["repeats"]) == (0, True)
-    assert re.fullmatch(r"second_moment is 1, but 262,144 draws give (1\.9|2\.0)\d+", row["fault"])
+    assert re.search(r"second_moment is 1, but 262,144 draws give (1\.9|2\.0)\d+", row["fault"])
+
+
+def test_a_false_moment_gives_errors_and_no_rate(bench):
+    @trifact.law(second_moment=1)
+    def misjudged(rng, size):
+        return rng.exponential(size=size)
+
+    bench.install(misjudged)
+    spec = {"trials": 5, "parameters": SMALL | {"values": "misjudged"}, "checks": ["lemma9.both.a"]}
+    experiment = bench.run(spec)
+    assert [row["rate"] for row in experiment.records("violation-rates")] == [None]
+    assert "second_moment is 1, but" in experiment.trouble()
+
+
+def test_splitting_is_refused_where_one_huge_value_could_go_unseen(bench):
+    def cells(check, **law):
+        spec = {"sampler": "splitting", "checks": [check], "parameters": SMALL | law}
+        return bench.client.validate(spec)["cells"]
+
+    with pytest.raises(ServiceError, match="gammas has no greatest magnitude"):
+        cells("lemma9.upper.a", values="gammas")
+    assert cells("lemma9.upper.a", values="one_or_two") == 1
+    assert cells("lemma9.upper.a", values_b="gammas") == 1
+    assert cells("coherence_s <= 0.5", values="gammas") == 1
 
 
 def test_the_report_says_which_bounds_survive(bench):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from trifact.plugins.plugin import Plugin
 from trifact.plugins.sources import function_of
 from trifact.study.parameters import Setting
 from trifact.study.seeding import stream_family, trial_rng
-from trifact.study.users_code import TrialFault, call_pure, cause_of
+from trifact.study.users_code import TrialFault, call_pure
 
 if TYPE_CHECKING:
     from trifact.model.trial import Trial
@@ -63,38 +64,45 @@ def solver(plugin: Plugin) -> Callable[..., Any]:
 
 
 def law(plugin: Plugin) -> Callable[[Setting, str], Magnitudes]:
-    function, what = function_of(plugin), f"the result of {plugin.name}"
-
     def of_cell(setting: Setting, _: str) -> Magnitudes:
-        own = {parameter.name: setting[parameter.name] for parameter in plugin.parameters}
-        low, high = declared_values(plugin, setting)[2:]
+        own = tuple((parameter.name, setting[parameter.name]) for parameter in plugin.parameters)
+        draw = _magnitudes(plugin, dict(own))
 
-        def draw(rng: np.random.Generator, size: int) -> Floats:
-            drawn = real_array(call_pure(function, rng, size, **own), (size,), what)
-            least, greatest = drawn.min(), drawn.max()
-            if least <= 0:
-                raise TrialFault(
-                    f"{what} holds {least:.6g}, but magnitudes must be positive: "
-                    "the parameter `signs` gives the signs"
-                )
-            if least < low * (1 - RELATIVE_TOLERANCE) or greatest > high * (1 + RELATIVE_TOLERANCE):
-                found = f"runs from {least:.6g} to {greatest:.6g}"
-                raise TrialFault(f"{what} {found}, outside its amplitude ({low:g}, {high:g})")
-            return drawn
+        def as_declared(rng: np.random.Generator, size: int) -> Floats:
+            if fault := _false_moment(plugin, own):
+                raise TrialFault(f"the law {plugin.name}: {fault}")
+            return draw(rng, size)
 
-        return Magnitudes(draw=draw)
+        return Magnitudes(draw=as_declared)
 
     return of_cell
 
 
-def misdeclared(_: str, plugin: Plugin, setting: Setting) -> str | None:
-    """A worker's task: what a large sample says against a law's moments, if anything."""
-    draw, rng = law(plugin)(setting, "a").draw, trial_rng(b"", "moments", 0)
-    try:
-        drawn = draw(rng, _DRAWS_FOR_MOMENTS)
-    except (Exception, TrialFault) as error:
-        return cause_of(error)
-    moments = declared_values(plugin, setting)
+def _magnitudes(plugin: Plugin, own: Setting) -> Callable[[np.random.Generator, int], Floats]:
+    function, what = function_of(plugin), f"the result of {plugin.name}"
+    low, high = declared_values(plugin, own)[2:]
+
+    def draw(rng: np.random.Generator, size: int) -> Floats:
+        drawn = real_array(call_pure(function, rng, size, **own), (size,), what)
+        least, greatest = drawn.min(), drawn.max()
+        if least <= 0:
+            raise TrialFault(
+                f"{what} holds {least:.6g}, but magnitudes must be positive: "
+                "the parameter `signs` gives the signs"
+            )
+        if least < low * (1 - RELATIVE_TOLERANCE) or greatest > high * (1 + RELATIVE_TOLERANCE):
+            found = f"runs from {least:.6g} to {greatest:.6g}"
+            raise TrialFault(f"{what} {found}, outside its amplitude ({low:g}, {high:g})")
+        return drawn
+
+    return draw
+
+
+@lru_cache(maxsize=1024)
+def _false_moment(plugin: Plugin, own: tuple[tuple[str, Any], ...]) -> str | None:
+    """Every bound is scaled by a law's declared moments, and no single trial can test them."""
+    drawn = _magnitudes(plugin, dict(own))(trial_rng(b"", "moments", 0), _DRAWS_FOR_MOMENTS)
+    moments = declared_values(plugin, dict(own))
     for name, power, declared in (("second", 2, moments[0]), ("fourth", 4, moments[1])):
         terms = drawn**power
         mean, spread = terms.mean(), terms.std()

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from trifact.plugins.adapters import misdeclared
 from trifact.plugins.installed import Installed
 from trifact.plugins.plugin import Plugin, PluginError
 from trifact.plugins.registering import plain_spec
@@ -27,8 +26,7 @@ def rehearse(file: Path, document: Any, count: int) -> list[dict[str, Any]]:
     """With a spec, only the plug-ins that it runs, in cells from its first to its last."""
     with installing([file]) as installed:
         rows = [
-            {"name": plugin.name, "role": plugin.role, "version": plugin.version}
-            | _outcome(plugin, trials)
+            {"name": plugin.name, "role": plugin.role, "version": plugin.version} | _outcome(trials)
             for plugin in from_file(file)
             if (trials := _trials(plugin, installed, document or plain_spec(plugin), count))
         ]
@@ -47,7 +45,7 @@ def _trials(plugin: Plugin, installed: Installed, document: Any, count: int) -> 
     return [(jobs[place], index) for index, place in enumerate(places)]
 
 
-def _outcome(plugin: Plugin, trials: Sequence[Trial]) -> dict[str, Any]:
+def _outcome(trials: Sequence[Trial]) -> dict[str, Any]:
     first = _run(trials)
     causes = [cause for block, _ in first for cause in block.errors.values()]
     row: dict[str, Any] = {"trials": len(first), "errors": len(causes)}
@@ -67,17 +65,7 @@ def _outcome(plugin: Plugin, trials: Sequence[Trial]) -> dict[str, Any]:
                     "keep no state between calls"
                 )
     seconds = median(taken for _, taken in (*first, *second))
-    row |= {"repeats": fault is None, "seconds": seconds}
-    return row | {
-        "fault": fault or (_false_moment(plugin, trials) if plugin.role == "law" else None)
-    }
-
-
-def _false_moment(law: Plugin, trials: Sequence[Trial]) -> str | None:
-    """Every bound is scaled by a law's declared moments, and no single trial can test them."""
-    settings = {job.cell.key: job.cell.parameters for job, _ in trials}.values()
-    with closing(LocalWorker()) as worker:
-        return next(filter(None, (worker.call(misdeclared, law, own) for own in settings)), None)
+    return row | {"repeats": fault is None, "seconds": seconds, "fault": fault}
 
 
 def _run(trials: Sequence[Trial]) -> list[tuple[TrialBlock, float]]:
