@@ -75,7 +75,8 @@ class RowCopies:
 
     def copy(self, sources: Integers, targets: Integers) -> None:
         """Draw by draw, since indexing them all at once would first copy every source."""
-        for array in filter(len, (self.grams, self.columns, self.values)):
+        arrays: list[Any] = [self.grams, self.columns, self.values]
+        for array in filter(len, arrays):
             for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
                 array[target] = array[source]
 
