@@ -118,6 +118,14 @@ def test_another_scale_keeps_every_point_and_the_sweeps_ticks(kept, drawn):
     assert all(axes.viewLim.contains(*point) for point in points if np.isfinite(point).all())
 
 
+def test_ticks_that_another_scale_would_crowd_are_left_out(shared_bench, drawn):
+    parameters = {"n": [100, 200, 400, 800, 1600], "m": 20, "k": 4}
+    sweep = shared_bench.run({"trials": 2, "parameters": parameters, "checks": ["lemma15.b"]})
+    sweep.figure("rates", xscale="linear").content()
+    labels = [label.get_text() for label in drawn[0].axes[0].get_xticklabels()]
+    assert labels == ["100", "400", "800", "1600"]
+
+
 @pytest.mark.filterwarnings("ignore:.*first 10 trials")
 def test_untitled_panels_keep_their_headings_and_the_colour_bar_its_label(kept, drawn):
     kept.figure("heatmap", check=["lemma15.b", "l_s >= 1"], title=False, ylabel="").content()

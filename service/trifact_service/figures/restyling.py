@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, LogLocator, NullFormatter, NullLocator
 
@@ -14,6 +15,7 @@ from trifact.common.errors import InputError
 from trifact_service.figures import FigureOptions, scales
 
 _LETTERS_AN_INCH = 13
+_LEAST_GAP = 0.09  # between ticks, as a share of their axis
 _FEW_DECADES = 300  # a log axis that spans less is also marked at 2 and 5
 
 Side = Literal["x", "y"]
@@ -67,11 +69,21 @@ def _rescale_together(group: list[Axes], drawn: list[Axes], side: Side, scale: s
         axis.set_minor_formatter(NullFormatter())
         axis.set_major_formatter(scales.plain_ticks())
         if isinstance(locator, FixedLocator):  # a sweep's own values, with those paired with them
-            axis.set_major_locator(locator)
+            axis.set_major_locator(FixedLocator(_apart(axis, list(locator()))))
             axis.set_major_formatter(formatter)
             axis.set_minor_locator(NullLocator())
         elif scale == "log" and max(ends) < _FEW_DECADES * min(ends):
             axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+
+
+def _apart(axis: Axis, ticks: list[float]) -> list[float]:
+    """Those whose labels have room on the axis's new scale."""
+    low, high, *places = axis.get_transform().transform([*axis.get_view_interval(), *ticks])
+    kept, last = list[float](), -np.inf
+    for tick, place in zip(ticks, places, strict=True):
+        if place - last >= _LEAST_GAP * (high - low):
+            kept, last = [*kept, tick], place
+    return kept
 
 
 def _values(axes: Axes, side: Side) -> np.ndarray:
