@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks.table import HEADER
 
 NAMES = ["trials", "laws", "algorithms", "fitting", "sweeps", "storing", "queries", "startup"]
-NAMES += ["counting", "plugins"]
+NAMES += ["counting", "plugins", "rare", "crossings"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

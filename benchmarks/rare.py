@@ -1,10 +1,17 @@
-"""`python -m benchmarks.rare [NAME ...]`: splitting against exact rates, trials and a peer."""
+"""Splitting's cost, against a peer and plain trials.
+
+`python -m benchmarks.rare [NAME ...]` tests its answers, against exact rates and plain trials.
+"""
 
 import sys
+from collections.abc import Iterator
+from functools import partial
 from time import process_time
 
 import numpy as np
 
+from benchmarks.table import Line
+from benchmarks.timing import race
 from tests.support.built_in import splitting_runs
 from tests.support.exact_rates import least_count_rate
 from trifact.inference.intervals import clopper_pearson
@@ -120,7 +127,19 @@ def laws():
     yield against_plain("lemma11.upper.a", **SMALL, condition=100, delta=DELTAS)
 
 
-def peer():
+def _against_plain_trials():
+    """Plain trials reach a relative variance v after 1/(v · rate) of them."""
+    problem = {"n": 5000, "k": 10, "delta": 0.15}
+    runs, seconds = timed(LOWER, 10, **problem)
+    rate, variance = runs["estimate"].mean(), runs["estimate"].var(ddof=1) / 10
+    plan = plan_experiment({"checks": [LOWER], "parameters": problem}, BUILT_IN)
+    trials = partial(run_trials, plan.kind, plan.measures[0], plan.cells[0].cell, 0, 1000)
+    each = race({"plain": trials}, 3)["plain"].seconds / 1000
+    what = f"splitting, 10 runs at §6.1 (rate {rate:.0e})"
+    return Line(what, seconds, "plain trials as precise, scaled", each * rate / variance)
+
+
+def _against_subset_simulation():
     """Mean squared relative error times CPU seconds, for one run, about the mean of ours."""
     from benchmarks.subset_peer import subset_simulation
 
@@ -128,21 +147,27 @@ def peer():
     runs, seconds = timed(LOWER, 40, **problem)
     rate = runs["estimate"].mean()
 
-    def line(name, estimates, seconds):
-        variance, each = np.mean((estimates / rate - 1) ** 2), seconds / len(estimates)
-        work = f"{variance:.3g} × {each:.3g} s = {variance * each:.3g}"
-        return name, f"mean {np.mean(estimates):.3g}, median {np.median(estimates):.3g}", work
+    def work(estimates, seconds):
+        return np.mean((np.array(estimates) / rate - 1) ** 2) * seconds / len(estimates)
 
-    yield line("trifact", runs["estimate"], seconds)
-    subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)
-    for kept, reach in (0.1, 1.0), (0.1, 0.5), (0.1, 0.15):
-        began, options = process_time(), {"samples": 200, "kept": kept, "reach": reach}
+    def peer(reach):
+        began, options = process_time(), {"samples": 200, "kept": 0.1, "reach": reach}
         estimates = [subset_simulation(**problem, **options, seed=seed) for seed in range(4)]
-        yield line(f"OpenTURNS {options}", np.array(estimates), process_time() - began)
+        return work(estimates, process_time() - began)
+
+    subset_simulation(10, 4, 2, 0.1, samples=100, kept=0.1, reach=1.0, seed=0)  # compiles it
+    ours, theirs = work(runs["estimate"], seconds), min(map(peer, (1.0, 0.5, 0.15)))
+    what = f"splitting, squared relative error × CPU (rate {rate:.0e})"
+    return Line(what, ours, "OpenTURNS's subset simulation", theirs)
+
+
+def measure() -> Iterator[Line]:
+    yield _against_subset_simulation()
+    yield _against_plain_trials()
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (precision, coverage, families, laws, peer)}
+    tables = {table.__name__: table for table in (precision, coverage, families, laws)}
     for name in sys.argv[1:] or tables:
         print(f"\n## {name}\n")
         for cells in tables[name]():
