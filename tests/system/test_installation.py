@@ -109,7 +109,7 @@ def test_a_fit_fills_the_gaps_of_a_matrix(site, tmp_path):
     assert json.loads(shell(command, tmp_path, **using(site)))["exact"]
     factors = np.load(tmp_path / "factors.npz")
     np.testing.assert_allclose(factors["A"] @ factors["S"] @ factors["B"].T, R, atol=1e-6)
-    assert has_loaded(site, "trifact/fitting/estimator")
+    assert has_loaded(site, "trifact/fitting/gaps")
 
 
 @pytest.mark.slow
