@@ -24,9 +24,19 @@ class ColumnReader:
         )
 
     def read(
-        self, measure: Measure, cell_id: int, start: int, stop: int, names: Iterable[str]
+        self,
+        measure: Measure,
+        cell_id: int,
+        start: int,
+        stop: int,
+        names: Iterable[str],
+        *,
+        values_in_all: int,
     ) -> dict[str, Any]:
-        """Only ranges without an error row are remembered, since no other row ever changes."""
+        """Only ranges without an error row are remembered, since no other row ever changes.
+
+        Nor is part of a scan too large to remember, whose end would push out its start.
+        """
         place, mark = (measure.table, cell_id, start, stop), failed(measure.name)
         with self._lock:
             found: dict[str, Any] = {
@@ -36,7 +46,9 @@ class ColumnReader:
         if missing := [name for name, column in found.items() if column is None]:
             with self._database.reading() as connection:
                 found |= read_columns(connection, measure, cell_id, start, stop, missing)
-            if not found[mark].any():
+            if 8 * values_in_all <= _CACHE_BYTES and not found[mark].any():
+                # Copies, or one remembered column would keep all that were read with it.
+                fresh = {(place, name): found[name].copy() for name in missing}
                 with self._lock:
-                    self._cache.update(((place, name), found[name]) for name in found)
+                    self._cache.update(fresh)
         return found

@@ -3,24 +3,21 @@
 import io
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from trifact.checks.check import Check
-from trifact.common.arrays import Floats
+from trifact.common.arrays import Integers
 from trifact.inference.tally import COUNTS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
-from trifact_service.common.errand import errand
 from trifact_service.common.records import column_name
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes, rows_for
-from trifact_service.results.trial_pages import Listed
+from trifact_service.results.trial_pages import Listed, read_trials
 from trifact_service.results.view import Member, View
-from trifact_service.store.rows import read_block
 
 _ROWS_PER_CHUNK = 20_000
 
@@ -47,42 +44,45 @@ def _labels(
     }
 
 
+def _as_array(indices: Sequence[int]) -> Integers:
+    """NumPy would go through a range one by one."""
+    return np.r_[indices.start : indices.stop] if isinstance(indices, range) else np.array(indices)
+
+
 def _trial_table(
     view: View,
     labels: dict[str, pa.Array],
     indices: Sequence[Sequence[int]],
-    causes: list[str | None],
-    values: list[Floats],
+    blocks: Sequence[TrialBlock],
 ) -> pa.Table:
-    """One row of `labels`, one sequence of `indices` and one array of `values` for each cell."""
-    owners, names = (
-        np.repeat(np.arange(len(indices)), list(map(len, indices)) or 0),
-        view.design.statistics,
-    )
+    """One row of `labels`, one sequence of `indices` and one block for each cell."""
+    sizes, names = np.array([len(own) for own in indices], dtype=int), view.design.statistics
+    owners = pa.array(np.repeat(np.arange(len(sizes)), sizes))
     columns = {name: column.take(owners) for name, column in labels.items()}
-    columns["index"] = np.fromiter(chain.from_iterable(indices), np.int64)
+    columns["index"] = np.concatenate([np.empty(0, np.int64), *map(_as_array, indices)])
+    causes = np.full(len(owners), None)
+    for first, block in zip(sizes.cumsum() - sizes, blocks, strict=True):
+        causes[[first + at for at in block.errors]] = list(block.errors.values())
     columns["error"] = pa.array(causes, pa.string())
-    by_statistic = np.concatenate([np.empty((0, len(names))), *values]).T.copy()
+    by_statistic = np.hstack([np.empty((len(names), 0)), *(block.values.T for block in blocks)])
     for name, column in zip(names, by_statistic, strict=True):
-        columns[column_name(name, _TRIAL_COLUMNS)] = pa.array(column, mask=np.isnan(column))
+        missing = np.isnan(column)  # a mask is slow, even one that hides nothing
+        array = pa.array(column, mask=missing if missing.any() else None)
+        columns[column_name(name, _TRIAL_COLUMNS)] = array
     return pa.table(columns)
 
 
 def page_as_arrow(view: View, parts: Sequence[Listed]) -> bytes:
     """The same page as `trial_pages.as_rows`, in columns."""
-    points = [part.point for part in parts]
+    points, ids = [part.point for part in parts], view.design.check_ids
     labels = {"cell": pa.array((part.member.position for part in parts), pa.int64())}
     labels |= _labels(view, points, set().union(*points), _TRIAL_COLUMNS)
-    causes = [cause for part in parts for cause in part.causes]
-    indices, values = [part.indices for part in parts], [part.values for part in parts]
-    table, ids = _trial_table(view, labels, indices, causes, values), view.design.check_ids
-    flags = np.concatenate([np.empty((0, len(ids)), bool), *(part.violated for part in parts)])
-    violated = pa.DictionaryArray.from_arrays(
-        flags.nonzero()[1].astype(np.int16), pa.array(ids, pa.string())
-    )
-    table = table.append_column(
-        "violated", pa.ListArray.from_arrays(np.r_[0, flags.sum(axis=1).cumsum()], violated)
-    )
+    table = _trial_table(view, labels, [p.indices for p in parts], [p.block for p in parts])
+    flags = np.hstack([np.empty((len(ids), 0), bool), *(part.violated for part in parts)])
+    slots = np.broadcast_to(np.arange(len(ids), dtype=np.int16), flags.T.shape)[flags.T]
+    starts = np.r_[0, flags.sum(axis=0, dtype=np.int16).cumsum()]
+    violated = pa.DictionaryArray.from_arrays(slots, pa.array(ids, pa.string()))
+    table = table.append_column("violated", pa.ListArray.from_arrays(starts, violated))
     file = io.BytesIO()
     with pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
@@ -98,31 +98,28 @@ def trial_tables(view: View, violated: Check | None) -> tuple[pa.Schema, Iterato
     prefixes = view.prefixes(members)
     names = set[str]().union(*(member.cell.parameters for member in members))
 
-    def table(read: list[tuple[Member, list[TrialBlock]]]) -> pa.Table:
+    def table(read: list[tuple[Member, range, list[TrialBlock]]]) -> pa.Table:
         labels = {
-            "cell": pa.array((member.position for member, _ in read), pa.int64()),
-            "seed": pa.array((member.cell.seed for member, _ in read), pa.int64()),
-        } | _labels(view, [member.setting for member, _ in read], names, _TRIAL_COLUMNS)
+            "cell": pa.array((member.position for member, *_ in read), pa.int64()),
+            "seed": pa.array((member.cell.seed for member, *_ in read), pa.int64()),
+        } | _labels(view, [member.setting for member, *_ in read], names, _TRIAL_COLUMNS)
         if view.design.sampler:
-            labels["check"] = pa.array((member.aim for member, _ in read), pa.string())
-        blocks = [side_by_side(measures, own) for _, own in read]
-        indices = [range(block.start, block.stop) for block in blocks]
-        causes = [block.errors.get(i) for block in blocks for i in range(block.start, block.stop)]
-        whole = _trial_table(view, labels, indices, causes, [block.values for block in blocks])
+            labels["check"] = pa.array((member.aim for member, *_ in read), pa.string())
+        blocks = [side_by_side(measures, own) for *_, own in read]
+        whole = _trial_table(view, labels, [indices for _, indices, _ in read], blocks)
         if violated is None or not read:
             return whole
-        return whole.filter(np.concatenate([_violating(view, violated, *pair) for pair in read]))
+        chosen = [_violating(view, violated, member, own) for member, _, own in read]
+        return whole.filter(np.concatenate(chosen))
 
     def tables() -> Iterator[pa.Table]:
         read, size = [], 0
         for member in members:
             seen = prefixes[member.position].seen
             for start in range(0, seen, _ROWS_PER_CHUNK):
-                errand().take_turn()
-                place = member.cell_id, start, min(start + _ROWS_PER_CHUNK, seen)
-                with view.archive.database.reading() as connection:
-                    read.append((member, [read_block(connection, m, *place) for m in measures]))
-                if (size := size + place[2] - start) >= _ROWS_PER_CHUNK:
+                indices = range(start, min(start + _ROWS_PER_CHUNK, seen))
+                read.append((member, indices, read_trials(view, member, indices)))
+                if (size := size + len(indices)) >= _ROWS_PER_CHUNK:
                     yield table(read)
                     read, size = [], 0
         if read:

@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 
 from trifact.checks.check import Check
-from trifact.common.arrays import Flags, Floats
+from trifact.common.arrays import Flags
 from trifact.study.plan import Point
-from trifact.study.trial_block import columns_of, side_by_side
+from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
+from trifact_service.common.errand import errand
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes
 from trifact_service.results.unstored import kept_violations, measured_again
@@ -19,13 +20,12 @@ from trifact_service.store.rows import read_errors, read_listed
 
 @dataclass(frozen=True)
 class Listed:
-    """Trials of one cell. `violated` has a column for each of the experiment's checks."""
+    """Trials of one cell, which `block` numbers from 0. `violated` has a row for each check."""
 
     member: Member
     point: Point
     indices: Sequence[int]
-    values: Floats
-    causes: list[str | None]
+    block: TrialBlock
     violated: Flags
 
 
@@ -37,10 +37,10 @@ def trials_page(
     Each trial is listed once, judged at its cell's first point. With `violated`, it is listed for
     each point at which it violates that check, so the list agrees with the rates.
     """
-    checks, parts, room = view.design.checks, [], limit
+    parts, room = [], limit
     for number, member, point, indices in _places(view, violated, after, from_index, limit + 1):
         if taken := indices[:room]:
-            parts.append(_read(view, member, point, taken, checks))
+            parts.append(_judged(view, member, point, taken))
         if len(indices) > room:
             return parts, (number, indices[room])
         room -= len(taken)
@@ -75,23 +75,25 @@ def _first_point(view: View, member: Member) -> Point:
     return member.points[0] if member.aim else view.points(member)[0]
 
 
-def _read(
-    view: View, member: Member, point: Point, indices: Sequence[int], checks: Sequence[Check]
-) -> Listed:
-    measures = view.design.measures
+def read_trials(view: View, member: Member, indices: Sequence[int]) -> list[TrialBlock]:
+    """A block for each measure, which numbers these trials from 0."""
     if view.design.rows_of(indices[0] + 1) <= indices[0]:
-        blocks = measured_again(view, member, indices)
-    else:
-        with view.archive.database.reading() as connection:
-            blocks = [read_listed(connection, own, member.cell_id, indices) for own in measures]
+        return measured_again(view, member, indices)
+    errand().take_turn(len(indices))
+    with view.archive.database.reading() as connection:
+        measures = view.design.measures
+        return [read_listed(connection, own, member.cell_id, indices) for own in measures]
+
+
+def _judged(view: View, member: Member, point: Point, indices: Sequence[int]) -> Listed:
+    measures, checks = view.design.measures, view.design.checks
+    blocks = read_trials(view, member, indices)
     scope = view.kind.vocabulary.scope(member.numbers(point), columns_of(measures, blocks))
-    violated = np.zeros((len(indices), len(checks)), dtype=bool)
+    violated = np.zeros((len(checks), len(indices)), dtype=bool)
     for slot, check in enumerate(checks):
         if member.aim in (None, check.id):
-            violated[:, slot] = check.verdicts(scope).violations
-    whole = side_by_side(measures, blocks)
-    causes = [whole.errors.get(at) for at in range(len(indices))]
-    return Listed(member, point, indices, whole.values, causes, violated)
+            violated[slot] = check.verdicts(scope).violations
+    return Listed(member, point, indices, side_by_side(measures, blocks), violated)
 
 
 def error_rows(view: View) -> Iterator[Row]:
@@ -113,10 +115,11 @@ def error_rows(view: View) -> Iterator[Row]:
 def as_rows(view: View, parts: Sequence[Listed]) -> list[Row]:
     ids, names = np.array(view.design.check_ids, dtype=object), list(view.design.statistics)
     return [
-        {"cell": part.member.position, "parameters": part.point, "index": index, "error": cause}
+        {"cell": part.member.position, "parameters": part.point, "index": index}
         | {"statistics": dict(zip(names, values, strict=True)), "violated": ids[flags].tolist()}
+        | {"error": part.block.errors.get(at)}
         for part in parts
-        for index, cause, values, flags in zip(
-            part.indices, part.causes, part.values.tolist(), part.violated, strict=True
+        for at, (index, values, flags) in enumerate(
+            zip(part.indices, part.block.values.tolist(), part.violated.T, strict=True)
         )
     ]

@@ -30,6 +30,7 @@ from trifact_service.store import requests
 from trifact_service.store.database import Database
 from trifact_service.store.designs import Design, ExperimentRow, design_of
 from trifact_service.store.links import ROWS_PER_STATEMENT
+from trifact_service.store.packed_values import DELETED_MEANWHILE
 from trifact_service.store.schema import cells, experiment_cells
 from trifact_worker.local import LocalWorker
 
@@ -301,7 +302,7 @@ class View:
                 rows = connection.execute(query, some)
                 found |= {row.position: row for row in rows}
         if len(found) < len(positions):
-            raise NotFound("the experiment was deleted while it was being read")
+            raise NotFound(DELETED_MEANWHILE)
         return found
 
     def blocks(
@@ -318,7 +319,14 @@ class View:
             stop, columns = min(first + TRIALS_PER_READ, seen), dict[str, Any]()
             errand().take_turn(stop - first)
             for measure in measures:
-                columns |= self.archive.columns.read(measure, member.cell_id, first, stop, names)
+                columns |= self.archive.columns.read(
+                    measure,
+                    member.cell_id,
+                    first,
+                    stop,
+                    names,
+                    values_in_all=(seen - start) * len(names),
+                )
             yield first, columns
 
     def whole_columns(self, member: Member, seen: int, names: Iterable[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Write and read rows of trials in bulk, straight through the database's driver."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, repeat
@@ -13,12 +14,10 @@ from trifact.checks.vocabulary import failed
 from trifact.common.arrays import Floats
 from trifact.study.parts import Measure
 from trifact.study.trial_block import TrialBlock
-from trifact_service.common.errand import errand
-from trifact_service.common.problems import NotFound
+from trifact_service.store.packed_values import read_packed
 from trifact_service.store.schema import timings, trial_table
 
 COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-_DELETED = "the experiment was deleted while it was being read"
 
 
 def insert_trials(
@@ -81,56 +80,18 @@ def copied(cell_id: int, block: TrialBlock) -> bytes:
 
 
 @lru_cache(maxsize=512)
-def _in_range(table: Table, names: tuple[str, ...]) -> Select[Any]:
-    """With no names, the error rows."""
+def _error_rows(table: Table) -> Select[Any]:
     cell, trial, error = table.c[:3]
     chosen = (cell == bindparam("cell"), trial >= bindparam("start"), trial < bindparam("stop"))
-    if not names:
-        return select(trial, error).where(*chosen, error.is_not(None))
-    return select(*(table.c[name] for name in names)).where(*chosen).order_by(trial)
-
-
-def _few_at_a_time(cursor: Any) -> Iterator[Any]:
-    """They stay in the processor's cache, and never wake the garbage collector."""
-    own = errand()
-    while rows := cursor.fetchmany(200):
-        yield rows
-        own.give_way()
-
-
-def read_values(
-    connection: Connection,
-    measure: Measure,
-    cell_id: int,
-    start: int,
-    stop: int,
-    names: Iterable[str],
-) -> Floats:
-    """A row for each of the trials start..stop-1, and a column for each name."""
-    bounds, names = {"cell": cell_id, "start": start, "stop": stop}, tuple(names)
-    with connection.execute(_in_range(trial_table(measure), names), bounds) as result:
-        rows = chain.from_iterable(_few_at_a_time(result.cursor))
-        values = np.fromiter(chain.from_iterable(rows), dtype=float).reshape(-1, len(names))
-    if len(values) != stop - start:
-        raise NotFound(_DELETED)
-    return values
+    return select(trial, error).where(*chosen, error.is_not(None))
 
 
 def read_errors(
     connection: Connection, measure: Measure, cell_id: int, start: int, stop: int
 ) -> dict[int, str]:
     bounds = {"cell": cell_id, "start": start, "stop": stop}
-    rows: Any = connection.execute(_in_range(trial_table(measure), ()), bounds).all()
+    rows: Any = connection.execute(_error_rows(trial_table(measure)), bounds).all()
     return dict(rows)
-
-
-def read_block(
-    connection: Connection, measure: Measure, cell_id: int, start: int, stop: int
-) -> TrialBlock:
-    # Errors first: a retry that lands between the two reads then still counts as an error.
-    errors = read_errors(connection, measure, cell_id, start, stop)
-    values = read_values(connection, measure, cell_id, start, stop, measure.statistics)
-    return TrialBlock(start, values, errors)
 
 
 def read_columns(
@@ -142,31 +103,23 @@ def read_columns(
     names: Iterable[str],
 ) -> dict[str, Any]:
     """The measure's statistics among `names`, and the mark of its error rows."""
+    # Errors first: a retry that lands between the two reads then still counts as an error.
     is_error = np.zeros(stop - start, dtype=bool)
     is_error[[i - start for i in read_errors(connection, measure, cell_id, start, stop)]] = True
-    columns: dict[str, Any] = {failed(measure.name): is_error}
-    if own := sorted(measure.statistics.keys() & names):
-        values = read_values(connection, measure, cell_id, start, stop, own)
-        columns |= {name: column.copy() for name, column in zip(own, values.T, strict=True)}
-    return columns
+    own = sorted(measure.statistics.keys() & names)
+    values = read_packed(connection, trial_table(measure), cell_id, range(start, stop), own)
+    return dict(zip(own, values, strict=True)) | {failed(measure.name): is_error}
 
 
 def read_listed(
     connection: Connection, measure: Measure, cell_id: int, indices: Sequence[int]
 ) -> TrialBlock:
     """The trials with these ascending indices, as a block that numbers them from 0."""
-    table = trial_table(measure)
-    cell, trial = table.c[:2]
-    chosen = trial.between(indices[0], indices[-1])
-    if indices[-1] - indices[0] >= len(indices):
-        chosen = trial.in_(indices)
-    query = select(table).where(cell == cell_id, chosen).order_by(trial)
-    with connection.execute(query) as result:
-        rows = result.cursor.fetchall()
-    if len(rows) != len(indices):
-        raise NotFound(_DELETED)
-    errors = {at: row[2] for at, row in enumerate(rows) if row[2] is not None}
-    return TrialBlock(0, np.array([row[3:] for row in rows], dtype=float), errors)
+    causes = read_errors(connection, measure, cell_id, indices[0], indices[-1] + 1)
+    places = {index: bisect_left(indices, index) for index in causes}
+    errors = {at: causes[index] for index, at in places.items() if indices[at] == index}
+    values = read_packed(connection, trial_table(measure), cell_id, indices, [*measure.statistics])
+    return TrialBlock(0, values.T, errors)
 
 
 def read_seconds(connection: Connection, cell_id: int, start: int, stop: int) -> Floats:
