@@ -7,7 +7,6 @@ from typing import Annotated
 
 from typer import Option
 
-from trifact_service.cli.decorators import on_experiment
 from trifact_service.cli.options import (
     Checks,
     Delta,
@@ -24,6 +23,7 @@ from trifact_service.cli.printing import (
     print_by_setting,
     print_rates,
 )
+from trifact_service.cli.wiring import on_experiment
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import (
     PROMISES,

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from trifact_service.cli.connection import Place
-from trifact_service.cli.decorators import connected, on_experiment, on_replayed_experiment
 from trifact_service.cli.options import (
     Checks,
     Delta,
@@ -21,6 +20,7 @@ from trifact_service.cli.options import (
     Where,
     filters,
 )
+from trifact_service.cli.wiring import connected, on_experiment, on_replayed_experiment
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.problems import ServiceError
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from trifact_service.cli.connection import Connection, Place
-from trifact_service.cli.decorators import connected, on_experiment
 from trifact_service.cli.options import Format, Id, Output
 from trifact_service.cli.printing import emit, print_headline, print_outcome, print_table
 from trifact_service.cli.trend_verbs import print_search
+from trifact_service.cli.wiring import connected, on_experiment
 from trifact_service.client.entry import encode_spec
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.problems import ServiceError

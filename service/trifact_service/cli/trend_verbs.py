@@ -1,6 +1,5 @@
 """Verbs about how a rate changes along a parameter."""
 
-from trifact_service.cli.decorators import on_experiment
 from trifact_service.cli.options import Checks, Delta, Exponent, Format, Output, Where, filters
 from trifact_service.cli.printing import (
     emit,
@@ -9,6 +8,7 @@ from trifact_service.cli.printing import (
     print_headline,
     print_table,
 )
+from trifact_service.cli.wiring import on_experiment
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import rate_text
 from trifact_service.common.records import Record

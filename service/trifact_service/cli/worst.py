@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from trifact_service.cli.decorators import on_experiment
 from trifact_service.cli.options import Delta, Format, Output, Where, filters
 from trifact_service.cli.printing import emit, print_by_setting
+from trifact_service.cli.wiring import on_experiment
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import DIRECTIONS, apart
 from trifact_service.common.records import Record

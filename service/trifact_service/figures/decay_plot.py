@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from trifact_service.common.formatting import with_powers
-from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures import FigureOptions, arranging, scales
 from trifact_service.figures.panels import COLOURS, Drawing, Panel, refuse_too_many_panels
 from trifact_service.results.decay_rows import decay_row, forms_of
 from trifact_service.results.rates import Row
@@ -19,7 +19,7 @@ _CHECKS_BY_DEFAULT = 4
 
 
 def against_exponent(view: View, options: FigureOptions) -> Drawing:
-    targets = selection.chosen_targets(view)
+    targets = arranging.chosen_targets(view)
     forms, which = forms_of(view, options.check, options.exponent), ""
     if not options.check and len(forms) > _CHECKS_BY_DEFAULT:
         which = f"Shows {_CHECKS_BY_DEFAULT} of {len(forms)} checks; name others with `check`"
@@ -27,14 +27,14 @@ def against_exponent(view: View, options: FigureOptions) -> Drawing:
     refuse_too_many_panels(len(forms))
     rows = [decay_row(view, *pair) for pair in forms]
     is_ranged = len({p["parameters"].get("delta") for row in rows for p in row["points"]}) > 1
-    swept = ["delta"] * is_ranged + selection.varying(view, targets)
-    x = selection.axis_name(view, options.x, "x", targets, swept) if swept else ""
+    swept = ["delta"] * is_ranged + arranging.varying(view, targets)
+    x = arranging.axis_name(view, options.x, "x", targets, swept) if swept else ""
     apart = [name for name in dict.fromkeys(swept) if name != x]
 
     def draw(row: Row, part: SubFigure) -> None:
         axes, lines = part.subplots(), dict[str, list[Row]]()
         for point in _worth_showing(row["points"]):
-            lines.setdefault(selection.setting(point["parameters"], apart), []).append(point)
+            lines.setdefault(arranging.setting(point["parameters"], apart), []).append(point)
         if len(lines) > len(COLOURS):
             lines = {"": [point for line in lines.values() for point in line]}
         for number, (label, line) in enumerate(lines.items()):
@@ -53,7 +53,7 @@ def against_exponent(view: View, options: FigureOptions) -> Drawing:
     key = "Bars: 95% intervals. ▽: no violation, drawn at the upper limit. Pale: not fitted"
     title = "Decay of the failure rate" + f" of {rows[0]['check']}" * (len(rows) == 1)
     panels = [Panel(_heading(row, len(rows) > 1), partial(draw, row)) for row in rows]
-    return Drawing(title, [selection.fixed_setting(fixed), key, which], panels)
+    return Drawing(title, [arranging.fixed_setting(fixed), key, which], panels)
 
 
 def _heading(row: Row, with_check: bool) -> str:

@@ -15,7 +15,8 @@ from trifact.checks.check import Check
 from trifact.common.errors import InputError
 from trifact.study.plan import Point
 from trifact_service.common.formatting import estimate_text, rate_text, with_powers
-from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures import FigureOptions, arranging, scales
+from trifact_service.figures.arranging import MAX_LINES, Placed
 from trifact_service.figures.panels import (
     COLOURS,
     Drawing,
@@ -23,7 +24,6 @@ from trifact_service.figures.panels import (
     refuse_too_many_panels,
     sentences,
 )
-from trifact_service.figures.selection import MAX_LINES, Placed
 from trifact_service.results.rates import Row, curve_deltas, rows_for
 from trifact_service.results.view import Target, View
 
@@ -66,14 +66,14 @@ def _line_panels(
     draw_lines: Callable[[Axes, Lines, Rows], None],
 ) -> tuple[list[Panel], Rows]:
     """Panels of a line for each check and setting, all on one scale."""
-    layout = selection.lines_by_panel([check.id for check in checks], list(settings))
+    layout = arranging.lines_by_panel([check.id for check in checks], list(settings))
     rows = _rows(view, targets, checks)
     ends = [
         (row["rate"] and row["ci_low"]) or row["ci_high"] for some in rows.values() for row in some
     ]
     least = min([*filter(None, ends), 0.1])
 
-    def draw(labels: dict[selection.Line, str], part: SubFigure) -> None:
+    def draw(labels: dict[arranging.Line, str], part: SubFigure) -> None:
         lines = {
             label: [(point, rows[id][number]) for number, point in settings[setting]]
             for (id, setting), label in labels.items()
@@ -98,15 +98,15 @@ def _numbers(line: Sequence[tuple[Point, Row]], place: Callable[[Point], float])
 
 
 def against_parameter(view: View, options: FigureOptions) -> Drawing:
-    targets = selection.chosen_targets(view)
-    swept = selection.varying(view, targets)
+    targets = arranging.chosen_targets(view)
+    swept = arranging.varying(view, targets)
     if not swept and not options.x:
         if "delta" in view.kind.evaluation and "delta" in targets[0][1]:
             return against_delta(view, options)
         swept = list(targets[0][1])  # one point, at its first parameter
-    x = selection.axis_name(view, options.x, "x", targets, swept)
-    checks, which = selection.chosen_checks(view, options, MAX_LINES)
-    settings, following = selection.along(view, targets, x)
+    x = arranging.axis_name(view, options.x, "x", targets, swept)
+    checks, which = arranging.chosen_checks(view, options, MAX_LINES)
+    settings, following = arranging.along(view, targets, x)
     points = [point for places in settings.values() for _, point in places]
 
     def draw(axes: Axes, lines: Lines, _: Rows) -> None:
@@ -124,15 +124,15 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
     panels, rows = _line_panels(view, targets, checks, settings, draw)
     title, claim = _heading(view, checks)
     key = _key(view, "Bars: 95% intervals. ▽: no violation, drawn at the upper limit", "▽")
-    notes = [claim, selection.fixed_setting(targets), key, _without_verdict(rows), which]
+    notes = [claim, arranging.fixed_setting(targets), key, _without_verdict(rows), which]
     return Drawing(title, notes, panels)
 
 
 def against_delta(view: View, options: FigureOptions) -> Drawing:
-    checks, which = selection.chosen_checks(view, options, MAX_LINES)
+    checks, which = arranging.chosen_checks(view, options, MAX_LINES)
     view = view.at_deltas(curve_deltas(view))
-    targets = selection.chosen_targets(view)
-    settings, _ = selection.along(view, targets, "delta")
+    targets = arranging.chosen_targets(view)
+    settings, _ = arranging.along(view, targets, "delta")
 
     def draw(axes: Axes, lines: Lines, rows: Rows) -> None:
         for number, (label, line) in enumerate(lines.items()):
@@ -150,35 +150,35 @@ def against_delta(view: View, options: FigureOptions) -> Drawing:
     panels, rows = _line_panels(view, targets, checks, settings, draw)
     title, claim = _heading(view, checks)
     key = _key(view, "Band: 95% at each Δ. Dotted: upper limit where nothing is violated", "Dotted")
-    notes = [claim, selection.fixed_setting(targets), key, _without_verdict(rows), which]
+    notes = [claim, arranging.fixed_setting(targets), key, _without_verdict(rows), which]
     return Drawing(title, notes, panels)
 
 
 def _heatmap_axes(view: View, options: FigureOptions, targets: Sequence[Target]) -> tuple[str, str]:
-    swept, points = selection.varying(view, targets), [point for _, point in targets]
+    swept, points = arranging.varying(view, targets), [point for _, point in targets]
 
     def crossing(name: str | None) -> list[str]:
         rest = [other for other in swept if other != name]
-        following = selection.followers(view, name, points) if name else []
+        following = arranging.followers(view, name, points) if name else []
         return [other for other in rest if other not in following] or rest
 
-    x = selection.axis_name(view, options.x, "x", targets, crossing(options.y))
+    x = arranging.axis_name(view, options.x, "x", targets, crossing(options.y))
     if options.y == x:
         raise InputError("y", "must differ from x")
-    return x, selection.axis_name(view, options.y, "y", targets, crossing(x))
+    return x, arranging.axis_name(view, options.y, "y", targets, crossing(x))
 
 
 def heatmap(view: View, options: FigureOptions) -> Drawing:
     """A panel for each check, and each setting of the parameters that are on neither axis."""
-    targets = selection.chosen_targets(view)
+    targets = arranging.chosen_targets(view)
     x, y = _heatmap_axes(view, options, targets)
-    swept = selection.varying(view, targets)
-    places = selection.placed(view, targets, [x, y, *swept])
+    swept = arranging.varying(view, targets)
+    places = arranging.placed(view, targets, [x, y, *swept])
     points = [point for _, point in places]
-    following = {name: selection.followers(view, name, points) for name in (x, y)}
+    following = {name: arranging.followers(view, name, points) for name in (x, y)}
     on_axes = {x, y, *following[x], *following[y]}
-    settings = selection.by_setting(places, [name for name in swept if name not in on_axes])
-    checks, which = selection.chosen_checks(view, options, 1)
+    settings = arranging.by_setting(places, [name for name in swept if name not in on_axes])
+    checks, which = arranging.chosen_checks(view, options, 1)
     refuse_too_many_panels(len(checks) * len(settings))
     rows = _rows(view, targets, checks)
     every = [row for some in rows.values() for row in some]
@@ -212,7 +212,7 @@ def heatmap(view: View, options: FigureOptions) -> Drawing:
     counted = f"{trials[0]:,}" + f" to {trials[-1]:,}" * (len(trials) > 1)
     counted += " splitting runs a cell" if view.design.sampler else " trials a cell"
     title, claim = _heading(view, checks)
-    notes = [claim, selection.fixed_setting(targets), counted, _without_verdict(rows), which]
+    notes = [claim, arranging.fixed_setting(targets), counted, _without_verdict(rows), which]
     return Drawing(title, notes, panels)
 
 

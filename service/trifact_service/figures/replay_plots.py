@@ -9,14 +9,14 @@ from matplotlib.figure import SubFigure
 from trifact.common.errors import InputError
 from trifact.study.parts import Replayed, ReplayFigure
 from trifact_service.common.problems import NotFound
-from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures import FigureOptions, arranging, scales
 from trifact_service.figures.panels import Drawing, Panel, refuse_too_many_panels, sentences
 from trifact_service.results.replay import replay_trial
 from trifact_service.results.view import View
 
 
 def replayed(figure: ReplayFigure, view: View, options: FigureOptions) -> Drawing:
-    targets = (selection.chosen_targets if figure.by_point else selection.chosen_cells)(view)
+    targets = (arranging.chosen_targets if figure.by_point else arranging.chosen_cells)(view)
     refuse_too_many_panels(len(targets))
     prefixes = view.prefixes(member for member, _ in targets)
     counts = [min(options.replays, prefixes[member.position].seen) for member, _ in targets]
@@ -27,7 +27,7 @@ def replayed(figure: ReplayFigure, view: View, options: FigureOptions) -> Drawin
             f"must be at most {each} for this figure, and {in_all} over all cells; "
             "filter them, as in `--where cell=0`",
         )
-    swept, panels, drawn = selection.varying(view, targets), [], False
+    swept, panels, drawn = arranging.varying(view, targets), [], False
     for (member, point), count in zip(targets, counts, strict=True):
         replays = (replay_trial(view, member.position, index) for index in range(count))
         sound = [
@@ -37,13 +37,13 @@ def replayed(figure: ReplayFigure, view: View, options: FigureOptions) -> Drawin
         ]
         heading, draw = figure.code.load()(sound, options.statistic) if sound else ("", _nothing)
         errors = f"Not drawn: {count - len(sound):,} with an error" * (len(sound) < count)
-        heading = sentences([selection.setting(point, swept), heading, errors])
+        heading = sentences([arranging.setting(point, swept), heading, errors])
         panels.append(Panel(heading, partial(_in_style, draw)))
         drawn |= bool(sound)
     if not drawn:
         raise NotFound("there is no trial to replay yet")
     chosen = "These are the extreme draws that splitting ended with" * bool(view.design.sampler)
-    return Drawing(figure.title, [selection.fixed_setting(targets), chosen], panels)
+    return Drawing(figure.title, [arranging.fixed_setting(targets), chosen], panels)
 
 
 def _nothing(part: SubFigure) -> None:

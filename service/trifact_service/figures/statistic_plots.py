@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from trifact.checks.check import Check
 from trifact.common.errors import InputError
-from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures import FigureOptions, arranging, scales
 from trifact_service.figures.panels import (
     COLOURS,
     Drawing,
@@ -28,18 +28,18 @@ _LEAST_SHOWN = 1e-16
 
 def observed_and_bound(view: View, options: FigureOptions) -> Drawing:
     """A panel for each check at each point."""
-    targets = selection.chosen_targets(view)
-    checks, which = selection.chosen_checks(view, options, 1)
+    targets = arranging.chosen_targets(view)
+    checks, which = arranging.chosen_checks(view, options, 1)
     refuse_too_many_panels(len(checks) * len(targets))
-    swept, several = selection.varying(view, targets), len(checks) > 1
+    swept, several = arranging.varying(view, targets), len(checks) > 1
     panels = [
-        _scatter(view, target, check, [check.id * several, selection.setting(target[1], swept)])
+        _scatter(view, target, check, [check.id * several, arranging.setting(target[1], swept)])
         for check in checks
         for target in targets
     ]
     title = "Observed values and bounds" + f" of {checks[0].id}" * (not several)
     claim = f"The check: {checks[0].title}" * (not several)
-    return Drawing(title, [claim, selection.fixed_setting(targets), which], panels)
+    return Drawing(title, [claim, arranging.fixed_setting(targets), which], panels)
 
 
 def _scatter(view: View, target: Target, check: Check, heading: list[str]) -> Panel:
@@ -93,11 +93,11 @@ def _scatter(view: View, target: Target, check: Check, heading: list[str]) -> Pa
 
 
 def against_parameter(view: View, options: FigureOptions) -> Drawing:
-    targets = selection.chosen_cells(view)
+    targets = arranging.chosen_cells(view)
     names = statistic_names(view, options.statistic or view.kind.plotted)
-    x = selection.axis_name(view, options.x, "x", targets, selection.varying(view, targets))
-    settings, following = selection.along(view, targets, x)
-    layout = selection.lines_by_panel(names, list(settings))
+    x = arranging.axis_name(view, options.x, "x", targets, arranging.varying(view, targets))
+    settings, following = arranging.along(view, targets, x)
+    layout = arranging.lines_by_panel(names, list(settings))
     found = [row["statistics"] for row in summaries(view, [cell for cell, _ in targets], names)]
     numbers = {
         name: np.array([[row[name][key] for key in ("mean", "min", "max")] for row in found], float)
@@ -105,7 +105,7 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
     }
     points = [point for places in settings.values() for _, point in places]
 
-    def draw(labels: dict[selection.Line, str], part: SubFigure) -> None:
+    def draw(labels: dict[arranging.Line, str], part: SubFigure) -> None:
         axes = part.subplots()
         places = scales.lay_out_axis(axes, x, following, points)
         for number, ((name, setting), label) in enumerate(labels.items()):
@@ -125,7 +125,7 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
     )
     blank = sum((~np.isfinite(table[:, 0])).sum() for table in numbers.values())
     notes = [
-        selection.fixed_setting(targets),
+        arranging.fixed_setting(targets),
         "Line: mean. Band: least to greatest",
         f"Points left blank, with no finite mean: {blank:,}" * bool(blank),
     ]
@@ -137,13 +137,13 @@ def against_time(view: View, options: FigureOptions) -> Drawing:
     """A line for each solver, through the settings of its own parameters that the spec sweeps."""
     if not view.design.measures[0].timed:
         raise InputError("name", f"trials of the kind {view.kind.name} are not timed")
-    targets, parameters = selection.chosen_cells(view), view.kind.parameters
+    targets, parameters = arranging.chosen_cells(view), view.kind.parameters
     members = [member for member, _ in targets]
     names = statistic_names(view, options.statistic or view.kind.plotted[:1])
     times = [row["cpu_seconds"] for row in timings(view, members)]
     errors = [row["statistics"] for row in summaries(view, members, names)]
-    data = [name for name in selection.varying(view, targets) if parameters[name].group == "data"]
-    settings = selection.by_setting([(at, point) for at, (_, point) in enumerate(targets)], data)
+    data = [name for name in arranging.varying(view, targets) if parameters[name].group == "data"]
+    settings = arranging.by_setting([(at, point) for at, (_, point) in enumerate(targets)], data)
     refuse_too_many_panels(len(settings) * len(names))
     solvers = [
         ", ".join(
@@ -155,7 +155,7 @@ def against_time(view: View, options: FigureOptions) -> Drawing:
     ]
     order = list(dict.fromkeys(solvers))
 
-    def draw(name: str, places: list[selection.Placed], part: SubFigure) -> None:
+    def draw(name: str, places: list[arranging.Placed], part: SubFigure) -> None:
         axes = part.subplots()
         for number, solver in enumerate(order):
             rows = [
@@ -180,7 +180,7 @@ def against_time(view: View, options: FigureOptions) -> Drawing:
 
     untimed = sum(not found["count"] for found in times)
     notes = [
-        selection.fixed_setting(targets),
+        arranging.fixed_setting(targets),
         "Medians, with bars between the quartiles",
         f"Cells left out, with no timed trial: {untimed:,}" * bool(untimed),
     ]

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from trifact.common.errors import InputError
 from trifact_service.common.formatting import rate_text, with_powers
-from trifact_service.figures import FigureOptions, scales, selection
+from trifact_service.figures import FigureOptions, arranging, scales
 from trifact_service.figures.panels import COLOURS, Drawing, Panel
 from trifact_service.results.rates import Row
 from trifact_service.results.thresholds import chosen_searches, solve_of, threshold_rows
@@ -30,14 +30,14 @@ def boundary(view: View, options: FigureOptions) -> Drawing:
         (next(iter(visits.values()))[0], row["parameters"])
         for visits, row in zip(searches, rows, strict=True)
     ]
-    swept = selection.varying(view, targets) or list(targets[0][1]) or [""]
-    x = selection.axis_name(view, options.x, "x", targets, swept)
-    settings, following = selection.along(view, targets, x)
+    swept = arranging.varying(view, targets) or list(targets[0][1]) or [""]
+    x = arranging.axis_name(view, options.x, "x", targets, swept)
+    settings, following = arranging.along(view, targets, x)
     points = [point for places in settings.values() for _, point in places]
     ends = [end for row in rows for end in row["between"]]
     shown = [value for row in rows for _, *some in _marks(row) for value in some] or ends
 
-    def draw(labels: dict[selection.Line, str], part: SubFigure) -> None:
+    def draw(labels: dict[arranging.Line, str], part: SubFigure) -> None:
         axes = part.subplots()
         places = scales.lay_out_axis(axes, x, following, points)
         if 0 < 8 * min(shown) <= max(shown):
@@ -51,12 +51,12 @@ def boundary(view: View, options: FigureOptions) -> Drawing:
             line = [(places[point.get(x)], rows[at]) for at, point in settings[setting]]
             _draw_line(axes, sorted(line, key=lambda item: item[0]), number, label)
 
-    layout = selection.lines_by_panel([solve.check], list(settings))
+    layout = arranging.lines_by_panel([solve.check], list(settings))
     level, name = with_powers(rate_text(solve.rate)), scales.axis_label(solve.name)
     title = f"The {name} at which {rows[0]['check']} fails at a rate of {level}"
     statuses = [row["status"] for row in rows]
     notes = [
-        selection.fixed_setting(targets),
+        arranging.fixed_setting(targets),
         f"Band: 95% intervals, from at most {view.row.trials:,} trials a cell",
         "Dotted: the rate there cannot be told from the level" * ("uncertain" in statuses),
         "×: one of several crossings" * ("several" in statuses),

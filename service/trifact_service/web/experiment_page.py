@@ -15,7 +15,7 @@ from trifact_service.common.problems import NotFound
 from trifact_service.results.view import Archive
 from trifact_service.store.schema import ACTIVE
 from trifact_service.web.focus import WHERE, Focus, as_query, key_of, read_focus
-from trifact_service.web.parts import PARTS
+from trifact_service.web.page_parts import PARTS
 from trifact_service.web.responding import page
 from trifact_service.web.typesetting import Typesetter
 
