@@ -7,6 +7,7 @@ from scipy.special import expit
 from tests.support import known_decays
 from tests.support.known_crossings import CASES, UNIT, Case, covers, grid_trials, search, trials_of
 from tests.support.known_decays import DESIGNS, fitted
+from trifact.inference.crossings import crossings
 from trifact.inference.exponents import printed_form
 from trifact.inference.probes import Survey, counted_probe
 from trifact.inference.spans import Span
@@ -59,10 +60,16 @@ def test_no_crossing_several_and_doubt_are_told_apart():
     assert one.ci_low < one.value == pytest.approx(0.611, abs=0.02)
 
 
-def test_doubt_beside_a_crossing_is_not_a_second_one():
-    counts = {0.0: 900, 0.2: 100, 0.3: 900, 0.48: 120, 0.5: 140, 0.52: 100, 0.55: 60, 1.0: 0}
-    survey = Survey({x: counted_probe(1000, v) for x, v in counts.items()}, 0.1, 1000)
-    assert [s.inner for s in survey.stretches() if survey.is_aside(s)] == [[0.48]]
+@pytest.mark.parametrize(
+    ("past", "end", "retried"),
+    [((1000, 75), 0.7, False), ((125, 1), 0.5, False), ((500, 28), 0.7, True)],
+)
+def test_a_lucky_verdict_does_not_end_the_interval(past, end, retried):
+    counts = {0.0: (1000, 900), 0.4: (1000, 150), 0.5: past, 0.6: (1000, 85), 0.7: (1000, 50)}
+    survey = Survey({x: counted_probe(*count) for x, count in counts.items()}, 0.1, 1000)
+    outcome, (one,) = crossings(survey, UNIT)
+    assert (outcome, one.ci_low, one.ci_high) == ("found", 0.4, end)
+    assert survey.needs_trials(0.5) == retried
 
 
 @pytest.mark.parametrize("runs", [None, 30])

@@ -65,7 +65,7 @@ def _new_values(survey: Survey, span: Span) -> Iterator[float]:
     middles = (
         span.between(*gap)
         for stretch in stretches
-        if not any(map(survey.needs_trials, stretch.inner)) and not survey.is_aside(stretch)
+        if not any(map(survey.needs_trials, stretch.inner))
         for gap in _gaps_to_halve(survey, span, stretch, is_found)
     )
     if halves := sorted({value for value in middles if value is not None}):

@@ -103,11 +103,36 @@ class Survey:
     @cached_property
     def sides(self) -> dict[float, int]:
         """In order of value."""
-        return {
+        tested = {
             value: self._early[value]
             or (self._side(probe, self.last_error) if probe.trials >= self.cap else UNDECIDED)
             for value, probe in sorted(self.probes.items())
         }
+        judged = [(value, side) for value, side in tested.items() if self.leaning(value)]
+        lucky = [*self._lucky(judged), *self._lucky(judged[::-1])]
+        return tested | dict.fromkeys(lucky, UNDECIDED)
+
+    def _lucky(self, judged: list[tuple[float, int]]) -> Iterator[float]:
+        """Values just past a crossing whose rates are like that of an undecided one further on.
+
+        Their verdicts may be chance, so they get more trials, or else stay inside the interval.
+        """
+        last, past, doubted = UNDECIDED, list[float](), list[float]()
+        for value, side in judged:
+            if not side:
+                if self.probes[value].trials >= self.cap and self._are_alike(value, *past):
+                    doubted = past.copy()
+                continue
+            if side == last:
+                yield from doubted
+                past += [value] * bool(past)
+            else:
+                past = [value] * bool(last)
+            last, doubted = side, []
+
+    def _are_alike(self, *values: float) -> bool:
+        lows, highs = zip(*(self.probes[value].limits(ALPHA) for value in values), strict=True)
+        return max(lows) <= min(highs)
 
     @cached_property
     def _early(self) -> dict[float, int]:
@@ -139,17 +164,6 @@ class Survey:
             else:
                 inner.append(value)
         yield Stretch(left, inner, None)
-
-    def is_aside(self, stretch: Stretch) -> bool:
-        """Whether its values are undecided only because a crossing that is shown lies close by."""
-        if not stretch.inner or self.is_crossed(stretch):
-            return False
-        first, last = stretch.inner[0], stretch.inner[-1]
-        return any(
-            low - 2 * (high - low) <= first and last <= high + 2 * (high - low)
-            for low, _, high in filter(self.is_crossed, self.stretches())
-            if low is not None and high is not None
-        )
 
     def is_crossed(self, stretch: Stretch) -> bool:
         left, _, right = stretch

@@ -127,8 +127,7 @@ def _finding(outcome: Outcome, found: list[Crossing], survey: Survey, name: str)
     close = [
         f"from {name}={inner[0]} to {inner[-1]}" if len(inner) > 1 else f"at {name}={inner[0]}"
         for stretch in survey.stretches()
-        if (inner := list(filter(survey.leaning, stretch.inner)))
-        and not (survey.is_crossed(stretch) or survey.is_aside(stretch))
+        if (inner := list(filter(survey.leaning, stretch.inner))) and not survey.is_crossed(stretch)
     ]
     doubt = f"the rate cannot be told from {level} {', or '.join(close)}"
     if outcome == "found":
