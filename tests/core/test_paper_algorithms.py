@@ -9,7 +9,7 @@ from tests.support.built_in import KINDS, cell_of, matrices, replay, run_trials
 from trifact.kinds.recovery import auto
 from trifact.paper.alignment import Alignment
 from trifact.paper.alternating import alternate
-from trifact.paper.correlation_graph import correlation_graph
+from trifact.paper.correlation_graph import among, correlation_graph, members, pack
 from trifact.paper.fista import fista_code
 from trifact.paper.lasso import constrained_lasso
 from trifact.paper.spectral import spectral_atoms, threshold_from_data
@@ -75,6 +75,15 @@ def test_algorithm_3_gives_the_atoms_of_its_literal_loop(setting, xi, rho_p):
     ours = spectral_atoms(Y, correlation_graph(Y, rho), xi, rho_p)
     assert len(ours) == len(literal) > 0
     np.testing.assert_allclose(np.abs(np.sum(ours * literal, axis=1)), 1, atol=1e-9)
+
+
+@pytest.mark.parametrize("n", [1, 64, 65, 200])
+def test_the_graph_in_bits_is_the_literal_one(n):
+    Y = np.random.default_rng(n).standard_normal((n, 3))
+    connected, graph = reference.graph_and_edges(Y, 0.5)[0], correlation_graph(Y, 0.5)
+    np.testing.assert_array_equal(graph, pack(connected))
+    rows = np.flatnonzero(connected[0])
+    np.testing.assert_array_equal(among(graph, members(graph[0])), pack(connected[rows][:, rows]))
 
 
 def test_rho_comes_from_its_window_where_there_is_one():

@@ -9,10 +9,12 @@ from scipy.linalg import eigh
 from trifact.common.arrays import Floats
 from trifact.paper.correlation_graph import (
     Bits,
+    among,
     intersection_score,
-    lowest_bit,
+    members,
     overlap,
     pack,
+    restricted,
     unpack,
 )
 
@@ -26,6 +28,12 @@ def threshold_from_data(Y: Floats, k: int, s: int) -> float:
         return 0.0
     products = np.abs(rows @ rows.T)[np.triu_indices(len(rows), 1)]
     return float(np.quantile(products, math.comb(k - s, s) / math.comb(k, s)))
+
+
+def leading_direction(rows: Floats) -> Floats:
+    """The first right singular vector."""
+    d = rows.shape[1]
+    return eigh(rows.T @ rows, subset_by_index=[d - 1, d - 1])[1][:, 0]
 
 
 def spectral_atoms(Y: Floats, graph: Bits, xi: float, rho_p: float) -> Floats:
@@ -43,17 +51,17 @@ def spectral_atoms(Y: Floats, graph: Bits, xi: float, rho_p: float) -> Floats:
         if i == n:
             return atoms
         rows = Y[unpack(graph[i] & graph[j], n)]
-        atom = eigh(rows.T @ rows, subset_by_index=[d - 1, d - 1])[1][:, 0]
+        atom = leading_direction(rows)
         distances = np.linalg.norm(np.vstack([atoms - atom, atoms + atom]), axis=1)
         if distances.min(initial=math.inf) > 2 * xi:
             along = Y @ atom
-            members = along**2 > 0.25 * np.median((rows @ atom) ** 2)
-            members[np.argmax(along**2)] = True
-            across = Y[members] - np.outer(along[members], atom)
+            inside = along**2 > 0.25 * np.median((rows @ atom) ** 2)
+            inside[np.argmax(along**2)] = True
+            across = Y[inside] - np.outer(along[inside], atom)
             spread = np.linalg.eigvalsh(across.T @ across)[-1]
-            energy = [np.min(along[members] ** 2), spread, squared_lengths.max()]
+            energy = [np.min(along[inside] ** 2), spread, squared_lengths.max()]
             atoms, energies = np.vstack([atoms, atom]), np.vstack([energies, energy])
-            clusters = np.vstack([clusters, pack(members)])
+            clusters = np.vstack([clusters, pack(inside)])
 
 
 @njit(cache=True)
@@ -67,34 +75,22 @@ def _next_edge(
     a. Both follow from counting the neighbours in a's cluster, whose `energies` are the least
     (y·a)², the μ of the whole cluster, and the greatest ‖y‖² of any row.
     """
-    n, words = graph.shape
-    shared, near = np.empty(words, dtype=np.uint64), np.empty(len(clusters), dtype=np.int64)
-    one = np.uint64(1)
+    n = len(graph)
     while i < n:
-        count = 0
-        for atom in range(len(clusters)):
-            if clusters[atom, i // 64] >> np.uint64(i % 64) & one:
-                near[count] = atom
-                count += 1
-        for w in range(after // 64, words):
-            word = graph[i, w]
-            while word:
-                j = 64 * w + lowest_bit(word)
-                word &= word - one
-                if j <= after:
-                    continue
-                for v in range(words):
-                    shared[v] = graph[i, v] & graph[j, v]
-                size, known = overlap(shared, shared), False
-                for p in range(count):
-                    atom = near[p]
-                    inside = overlap(shared, clusters[atom])
-                    across = energies[atom, 1] + (size - inside) * energies[atom, 2]
-                    if inside * energies[atom, 0] > ratio * across:
-                        known = True
-                        break
-                if not known and intersection_score(graph, shared, rho_p) > rho_p:
-                    return i, j
+        near = np.flatnonzero(clusters[:, i // 64] >> np.uint64(i % 64) & np.uint64(1))
+        # Shared neighbours are neighbours of i, and sets of those alone are much shorter.
+        neighbours = members(graph[i])
+        inner = among(graph, neighbours)
+        own = restricted(clusters[near], neighbours)
+        for place in range(np.searchsorted(neighbours, after, "right"), len(neighbours)):
+            shared = inner[place]
+            size, known = overlap(shared, shared), False
+            for p, atom in enumerate(near):
+                inside = overlap(shared, own[p])
+                across = energies[atom, 1] + (size - inside) * energies[atom, 2]
+                known |= inside * energies[atom, 0] > ratio * across
+            if not known and intersection_score(inner, shared, rho_p) > rho_p:
+                return i, neighbours[place]
         i += 1
         after = i
     return n, n

@@ -28,8 +28,6 @@ def _on_each_side(of_side: _OfSide, trial: Trial, _: dict[str, Any] | None) -> d
     estimate: Estimate = solve(trial, measure_latent(trial.latent), None)
     truths, found = (trial.auxiliary.u, trial.auxiliary.v), dict[str, float]()
     for side, truth, (X, D) in zip("ab", truths, estimate.sides, strict=True):
-        if not (np.isfinite(X).all() and np.isfinite(D).all()):
-            raise FloatingPointError("the solver's estimate holds NaN or infinity")
         alignment = Alignment.of(D, truth.dictionary)
         aligned = alignment.columns(X), alignment.rows(D)
         own = of_side(truth, *aligned, trial.parameters[f"s_{side}"])

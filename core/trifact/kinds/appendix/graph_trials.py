@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
 
 from trifact.common.arrays import Flags, Floats, Integers
 from trifact.kinds.appendix.proof20 import PAIRS
@@ -24,6 +23,7 @@ from trifact.paper.correlation_graph import (
     unpack,
 )
 from trifact.paper.side_problem import SideProblem, side_problems
+from trifact.paper.spectral import leading_direction
 
 _PRODUCTS_AT_ONCE = 2**18
 _CANDIDATES = 2**16
@@ -99,8 +99,7 @@ def _pure_share(neighbours: Flags, first: Flags, second: Flags) -> float:
 
 
 def _squared_error(rows: Floats, atom: Floats) -> float:
-    d = rows.shape[1]
-    leading = eigh(rows.T @ rows, subset_by_index=[d - 1, d - 1])[1][:, 0]
+    leading = leading_direction(rows)
     return min(float(np.sum((atom - sign * leading) ** 2)) for sign in (1, -1))
 
 

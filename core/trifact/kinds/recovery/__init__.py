@@ -8,7 +8,7 @@ from trifact.kinds.recovery.error_statistics import STATISTICS
 from trifact.kinds.recovery.theorem19 import CHECKS
 from trifact.kinds.shared import model_kind
 from trifact.model import model_parameters as model
-from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
+from trifact.paper.graph_parameters import ALGORITHM_3, GRAPH_DELTA
 from trifact.study.parameters import Parameter, Setting, choice, count, tolerance
 from trifact.study.parts import Code, Impossible, Measure, Option, ReplayFigure
 

@@ -24,6 +24,10 @@ class Estimate:
     sides: tuple[tuple[Floats, Floats], tuple[Floats, Floats]]
     latent: Floats | None = None
 
+    def __post_init__(self) -> None:
+        if not all(np.isfinite(matrix).all() for side in self.sides for matrix in side):
+            raise FloatingPointError("the solver's estimate holds NaN or infinity")
+
     @classmethod
     def of_factors(cls, trial: Trial, A: Floats, S: Floats, B: Floats) -> "Estimate":
         """Definition 5, for estimated factors and the true singular vectors."""

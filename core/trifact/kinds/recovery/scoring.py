@@ -29,8 +29,6 @@ class _Scored:
 
     @classmethod
     def of(cls, auxiliary: Auxiliary, side: int, X: Floats, D: Floats) -> "_Scored":
-        if not (np.isfinite(X).all() and np.isfinite(D).all()):
-            raise FloatingPointError("the solver's estimate holds NaN or infinity")
         truth = (auxiliary.u, auxiliary.v)[side]
         alignment = Alignment.of(D, truth.dictionary)
         X = alignment.columns(X)

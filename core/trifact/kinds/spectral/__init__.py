@@ -12,7 +12,7 @@ from trifact.kinds.shared import (
 )
 from trifact.kinds.spectral.theorem20 import CHECKS
 from trifact.model import model_parameters as model
-from trifact.paper.thresholds import ALGORITHM_3, GRAPH_DELTA
+from trifact.paper.graph_parameters import ALGORITHM_3, GRAPH_DELTA
 from trifact.study.parameters import tolerance
 from trifact.study.parts import Code, Measure, ReplayFigure
 
