@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from trifact.fitting.known import KnownEntries
     from trifact.kinds.bounds.own_factors import check_bounds
     from trifact.model.trial import Trial
-    from trifact.plugins.decorators import kind, law, solver, statistic
+    from trifact.plugins.marking import kind, law, solver, statistic
     from trifact.plugins.sampling import sample
     from trifact.study.spec import Spec
 
@@ -35,7 +35,7 @@ _HOMES = {
     "Trial": "model.trial",
     "check_bounds": "kinds.bounds.own_factors",
     "sample": "plugins.sampling",
-} | dict.fromkeys(("kind", "law", "solver", "statistic"), "plugins.decorators")
+} | dict.fromkeys(("kind", "law", "solver", "statistic"), "plugins.marking")
 
 
 def __getattr__(name: str) -> Any:

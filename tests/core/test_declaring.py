@@ -7,8 +7,8 @@ import pytest
 import trifact
 from tests.support.built_in import cell_of, matrices, replay
 from trifact.common.errors import InputError
-from trifact.plugins.decorators import declaration_of
 from trifact.plugins.installed import Installed
+from trifact.plugins.marking import declaration_of
 from trifact.plugins.plugin import PluginError
 from trifact.plugins.sources import configured_plugins, from_file, from_function, function_of
 

@@ -22,7 +22,7 @@ from docs import generate
 from tests.support.compose import services_of
 from tests.support.manual import PAGES, ROOT, blocks_of, code_with, shell
 from tests.support.processes import Running, free_port
-from trifact.plugins.decorators import DECORATED
+from trifact.plugins.marking import DECORATED
 from trifact.plugins.registering import registry_with
 from trifact.plugins.sources import from_file
 from trifact.study.documents import read_document

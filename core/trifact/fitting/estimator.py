@@ -184,12 +184,13 @@ class SparseTriFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             # Only the number of columns is looked at.
             validate_data(self, np.empty((0, X.shape[1])), reset=reset, skip_check_array=True)
         else:
-            # Validation would drop a mask. Infinities are refused below, by row and column.
+            # Validation would drop a mask. Infinities are refused later, by row and column.
             X = float_matrix(X) if np.ma.isMaskedArray(X) else X
             options = {"accept_sparse": ("csr", "csc", "coo"), "ensure_all_finite": False}
             X = validate_data(self, X, reset=reset, dtype=np.float64, **options)
         R = float_matrix(X)
-        require_finite(R)
+        if not reset:  # a fit looks for them as it takes R's norm
+            require_finite(R)
         return R
 
     def _sizes(self) -> tuple[Any, Any]:

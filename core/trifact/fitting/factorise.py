@@ -14,9 +14,10 @@ from trifact.fitting.factors import (
     relative_error,
     standard_form,
 )
-from trifact.fitting.inputs import at_unit_scale, entries, require_room
+from trifact.fitting.inputs import entries, require_room
 from trifact.fitting.refinement import MAX_SWEEPS, SWEEPS_A_MOVE, refine
 from trifact.fitting.repeats import originals
+from trifact.fitting.scaling import at_unit_scale
 from trifact.fitting.sides import learn_side
 from trifact.fitting.stage_bar import progress_bar
 from trifact.solving.linear import ROUNDING, Matrix
@@ -39,11 +40,13 @@ def factorise(
     progress: bool = False,
     budget: Budget = THOROUGH,
     observe: Callable[[int, Floats], object] | None = None,
+    energy: float | None = None,
 ) -> Factors:
     """Fit R ≈ A S Bᵀ with k components and at most `sparsity` nonzeros in a row of A and of B.
 
     R comes from `float_matrix` or is a `Product`, and the sizes have passed `check_sizes`. `rng`
     seeds the search, `budget` ends it, and `progress` shows bars on standard error.
+    `energy` is `energy_of(R)`, which spares a pass over R if it is known.
 
     `observe(side, coefficients)` sees A (side 0) and then B (side 1), in any scale and order,
     after each iteration in which they exist. Where they are then refined against R, it sees
@@ -54,7 +57,7 @@ def factorise(
     True
     """
     require_room(R.shape, k)
-    R, unit, energy = at_unit_scale(R)
+    R, unit, energy = at_unit_scale(R, energy)
     with progress_bar("Singular vectors", 1 + MAX_POWER_STEPS, progress) as bar:
         sketch = oversampled_svd(R, k, rng, bar.update)
     svd, noiseless = sketch.leading(k), len(sketch.values) <= k

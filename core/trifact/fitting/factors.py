@@ -1,6 +1,7 @@
 """A fit R ≈ A S Bᵀ: its standard form, its error, and the codes that it gives to rows."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -135,7 +136,7 @@ def relative_error(R: Matrix, energy: float, left: Floats, right: Floats) -> flo
 
 def probed_error(R: Matrix, energy: float, left: Floats, right: Floats, probes: int) -> float:
     """The relative error from E ‖M g‖² = ‖M‖² for Gaussian g: rough, but free of cancellation."""
-    vectors = generic_vectors(probes, len(right))
+    vectors = islice(generic_vectors(len(right)), probes)
     squares = [np.sum((R @ g - left @ (g @ right)) ** 2) for g in vectors]
     return float(np.sqrt(np.mean(squares) / energy))
 

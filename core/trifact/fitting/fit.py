@@ -10,7 +10,7 @@ from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import Factors
 from trifact.fitting.gaps import fit_known
 from trifact.fitting.held_rows import choose_sizes
-from trifact.fitting.inputs import has_gaps
+from trifact.fitting.inputs import energy_of
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.sizes import find_sizes
 from trifact.solving.linear import Matrix
@@ -41,11 +41,11 @@ def fit_matrix(
     >>> factors.exact, factors.at(np.array([0]), np.array([0])).round(6)
     (True, array([3.]))
     """
-    if has_gaps(R):
+    if np.isnan(energy := energy_of(R)):
         return fit_known(KnownEntries.of(R), k, sparsity, rng, progress, budget, observe)
     [chooser] = rng.spawn(1)
     if sizes := find_sizes(R, k, sparsity, chooser):
-        return factorise(R, *sizes, rng, progress, budget, observe)
+        return factorise(R, *sizes, rng, progress, budget, observe, energy)
     sizes, validation = choose_sizes(R, k, sparsity, chooser, progress)
-    factors = factorise(R, *sizes, rng, progress, budget, observe)
+    factors = factorise(R, *sizes, rng, progress, budget, observe, energy)
     return replace(factors, validation=validation(factors.relative_error))

@@ -14,8 +14,9 @@ from trifact.fitting.completion.observations import Baseline, Observations, fit_
 from trifact.fitting.completion.path import Judge
 from trifact.fitting.completion.shrunk import Shrunk
 from trifact.fitting.factors import EXACT, Factors
-from trifact.fitting.inputs import by_largest, require_finite, require_room
+from trifact.fitting.inputs import require_finite, require_room
 from trifact.fitting.known import KnownEntries
+from trifact.fitting.scaling import by_largest
 from trifact.fitting.sizes import most_components
 from trifact.fitting.stage_bar import progress_bar
 from trifact.solving.search import Budget

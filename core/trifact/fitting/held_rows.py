@@ -7,18 +7,18 @@ the other fifth, in turns.
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
 from trifact.fitting.choice import TRYING, Sizes, SizeSearch, Validation
 from trifact.fitting.factorise import factorise
 from trifact.fitting.factors import EXACT, Factors, code_rows
-from trifact.fitting.inputs import at_unit_scale, entries
+from trifact.fitting.inputs import entries
 from trifact.fitting.new_rows import FOLDS, column_folds, hidden_squares
 from trifact.fitting.refinement import refine
+from trifact.fitting.scaling import at_unit_scale
 from trifact.fitting.sizes import most_components
 from trifact.fitting.stage_bar import progress_bar
-from trifact.solving.linear import Matrix
+from trifact.solving.linear import Matrix, dense
 from trifact.solving.svd import truncated_svd
 
 # Further fifths of the rows are held out, each with a fit of its own, until there are this many.
@@ -43,7 +43,7 @@ def choose_sizes(
         return (k or max(sparsity or (1,)), sparsity or (1, 1)), lambda _: None
     R, unit, energy = at_unit_scale(R)
     (n, m), seed = R.shape, rng.integers(2**63)
-    folds = [(R[rest], _dense(R[held])) for rest, held in _row_folds(R, rng)]
+    folds = [(R[rest], dense(R[held])) for rest, held in _row_folds(R, rng)]
     hidden = column_folds(m)
     size = float(np.sqrt(sum(np.vdot(held, held) for _, held in folds)))
     baseline = float(np.sqrt(sum(_offsets_energy(*fold, hidden) for fold in folds)))
@@ -78,10 +78,6 @@ def _row_folds(R: Matrix, rng: np.random.Generator) -> list[tuple[Integers, Inte
         rest = np.delete(order, slice(start, start + size))[:fitted]
         folds.append((np.sort(rest), order[start : start + size]))
     return folds
-
-
-def _dense(R: Matrix) -> Floats:
-    return R.toarray() if sparse.issparse(R) else R
 
 
 def _fits(

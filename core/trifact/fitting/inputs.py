@@ -16,8 +16,6 @@ MAX_COMPONENTS = 2000
 # A and B are held dense: 2 GB of them, and a few times that while they are fitted.
 MAX_FACTOR_ENTRIES = 250_000_000
 MAX_SIDE = 20_000_000
-_COPIED_FREELY = 250_000
-_ALL_ZERO = "every entry is zero (rank 0), so there is nothing to factorise"
 
 
 def float_matrix(R: Any) -> Matrix:
@@ -50,11 +48,19 @@ def entries(R: Matrix) -> Matrix:
     return R.data if sparse.issparse(R) else R.ravel(order="K")
 
 
+def energy_of(R: Matrix) -> float:
+    """‖R‖², which may overflow or vanish. It is NaN just when some entries are unknown."""
+    if isinstance(R, KnownEntries):
+        return np.nan
+    with np.errstate(all="ignore"):
+        if isinstance(R, Product):
+            return float(np.nan_to_num(R.energy(), nan=np.inf))
+        return float(entries(R) @ entries(R))
+
+
 def has_gaps(R: Matrix) -> bool:
     """Whether some entries are unknown."""
-    if isinstance(R, Product):
-        return False
-    return isinstance(R, KnownEntries) or bool(np.isnan(entries(R).min(initial=0)))
+    return bool(np.isnan(energy_of(R)))
 
 
 def require_finite(
@@ -96,42 +102,3 @@ def require_room(shape: tuple[int, int], k: int) -> None:
             f"{k} components of {shape[0]:,} rows and {shape[1]:,} columns are past the limit of "
             f"{MAX_FACTOR_ENTRIES:,} entries in A and B"
         )
-
-
-def at_unit_scale(R: Matrix) -> tuple[Matrix, float, float]:
-    """R / unit, that unit, and ‖R / unit‖², which neither overflows nor vanishes.
-
-    Dividing also makes multiples of a 0/1 matrix identical, so that their tied singular values
-    are broken alike. It takes a copy, which a large matrix of ordinary values is spared.
-    """
-    if isinstance(R, Product):
-        with np.errstate(all="ignore"):
-            energy = R.energy()
-        if 1e-60 < energy < 1e60:
-            return R, 1.0, energy
-        (left, a), (right, b) = by_largest(R.left), by_largest(R.right)
-        R = Product(left, right)
-        if (energy := R.energy()) <= 0:
-            raise ValueError(_ALL_ZERO)
-        return R, a * b, energy
-    values = entries(R)
-    if len(values) > _COPIED_FREELY:
-        with np.errstate(all="ignore"):
-            energy = float(values @ values)
-        if 1e-60 < energy < 1e60:
-            return R, 1.0, energy
-    R, unit = by_largest(R)
-    values = entries(R)
-    return R, unit, float(values @ values)
-
-
-def by_largest(R: Matrix) -> tuple[Matrix, float]:
-    """R over its largest magnitude, and that magnitude."""
-    require_finite(R)
-    unit = float(np.abs(entries(R)).max(initial=0))
-    if unit < np.finfo(float).tiny:
-        raise ValueError(_ALL_ZERO)
-    R = R.copy()
-    values = entries(R)
-    values /= unit
-    return R, unit

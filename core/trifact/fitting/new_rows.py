@@ -10,7 +10,7 @@ from trifact.fitting.completion.shrunk import FORBIDDEN
 from trifact.fitting.factors import Factors, RowPrior, code_rows
 from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
-from trifact.solving.linear import Matrix, row_energies
+from trifact.solving.linear import Matrix, dense, row_energies
 
 FOLDS = 5
 # Rows are scored in blocks of about this many entries.
@@ -71,9 +71,8 @@ def hidden_squares(R: Matrix, folds: list[Integers], S: Floats, B: Floats, s: in
     """The squared error of each complete row, when each fold of it is predicted from the others."""
     squares = np.zeros(R.shape[0])
     for columns in folds:
-        seen, residual = B.copy(), R[:, columns]
+        seen, residual = B.copy(), dense(R[:, columns])
         seen[columns] = 0
-        residual = residual.toarray() if sparse.issparse(residual) else residual
         if (seen @ S.T).any():
             residual = residual - code_rows(R, S, seen, s) @ S @ B[columns].T
         squares += row_energies(residual)

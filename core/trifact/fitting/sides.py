@@ -6,8 +6,8 @@ import numpy as np
 
 from trifact.common.arrays import Floats
 from trifact.fitting.repeats import originals
-from trifact.solving import Coding, learn_dictionary
-from trifact.solving.coding import Observer
+from trifact.solving.coding import Coding, Observer
+from trifact.solving.dictionary import learn_dictionary
 from trifact.solving.linear import row_energies, unit_rows
 from trifact.solving.pursuit import largest, pursue
 from trifact.solving.search import Budget
@@ -64,9 +64,9 @@ _StandIn = tuple[Floats, Floats | None, Callable[[Floats, Floats], tuple[Floats,
 
 def _evened(vectors: Floats, values: Floats, Y: Floats) -> _StandIn:
     leverages, firsts = row_energies(vectors), originals(vectors, PARALLEL, any_multiple=True)
-    distinct, copy_of = np.unique(firsts, return_inverse=True)
-    if len(distinct) == len(Y) and leverages.std() < leverages.mean():
+    if np.array_equal(firsts, np.arange(len(Y))) and leverages.std() < leverages.mean():
         return Y, None, lambda X, D: (X, D)
+    distinct, copy_of = np.unique(firsts, return_inverse=True)
 
     # A few large or much repeated rows would decide the whitening. So take each direction once,
     # and even out the sizes: that keeps the supports, but would magnify any noise.

@@ -3,8 +3,9 @@
 import numpy as np
 
 from trifact.common.arrays import Floats, Integers
-from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, at_unit_scale, require_room
+from trifact.fitting.inputs import MAX_FACTOR_ENTRIES, require_room
 from trifact.fitting.repeats import originals
+from trifact.fitting.scaling import at_unit_scale
 from trifact.fitting.sides import PARALLEL, learn_side
 from trifact.solving.linear import Matrix, row_energies
 from trifact.solving.search import Budget

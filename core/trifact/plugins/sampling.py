@@ -7,7 +7,7 @@ import numpy as np
 from trifact.common.errors import InputError, shown
 from trifact.kinds import recovery
 from trifact.model.trial import Trial
-from trifact.plugins.decorators import DECORATED, declaration_of
+from trifact.plugins.marking import DECORATED, declaration_of
 from trifact.plugins.registering import registry_with
 from trifact.plugins.sources import configured_plugins, from_function
 from trifact.study.plan import plan_experiment

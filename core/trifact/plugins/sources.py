@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from trifact.plugins.decorators import DECORATED, declaration_of
+from trifact.plugins.marking import DECORATED, declaration_of
 from trifact.plugins.packing import packed, reach, remember_lines
 from trifact.plugins.plugin import Plugin, PluginError, Source
 from trifact.study.users_code import call_users, cause_of

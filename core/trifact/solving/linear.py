@@ -4,15 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from trifact.common.arrays import Flags, Floats
+from trifact.common.arrays import Flags, Floats, Integers
 
 # A NumPy array, or else a SciPy sparse array or a `Product`, which the solver never makes dense.
 Matrix = Any
 
 # A relative residual below this is rounding.
 ROUNDING = 1e-12
+
+
+def dense(M: Matrix) -> Floats:
+    return M.toarray() if sparse.issparse(M) else M
 
 
 def row_energies(M: Floats) -> Floats:
@@ -28,9 +33,11 @@ def unit_rows(M: Floats) -> Floats:
     return rows
 
 
-def generic_vectors(count: int, length: int) -> Floats:
-    """Fixed Gaussian rows, from a seed that is unlikely to have drawn the data too."""
-    return np.random.default_rng(0x7A1FAC7).standard_normal((count, length))
+def generic_vectors(length: int) -> Iterator[Floats]:
+    """Fixed Gaussian vectors, from a seed that is unlikely to have drawn the data too."""
+    rng = np.random.default_rng(0x7A1FAC7)
+    while True:
+        yield rng.standard_normal(length)
 
 
 def grams_without(M: Floats, gram: Floats, used: Flags) -> Iterator[Floats]:
@@ -52,3 +59,11 @@ def solve_gram(gram: Floats, right: Floats) -> Floats:
     if failed or (factor.diagonal() ** 2 / gram.diagonal()).min() <= ROUNDING:
         return np.linalg.pinv(gram, rcond=ROUNDING, hermitian=True) @ right
     return solution
+
+
+def independent_rows(M: Floats) -> Integers:
+    """As many rows as M has columns, which are far from dependent: the pivots of its LU factors."""
+    rows = np.arange(len(M))
+    for step, pivot in enumerate(lapack.dgetrf(M)[1].tolist()):
+        rows[step], rows[pivot] = rows[pivot], rows[step]
+    return rows[: M.shape[1]]

@@ -36,6 +36,8 @@ DENSITIES_GUESSED = (0.27, 0.6, 0.42)
 GUESSING_TURNS, LONGEST_GUESS = (0, 2), 800
 # Between these densities the coefficients look nearly Gaussian, and atoms are hunted singly.
 HUNTED = (0.25, 0.56)
+# Between these a hunt nearly always ends before a walk would, so it goes first and for longer.
+HUNTED_FIRST, LEADING_STINTS = (0.29, 0.53), 16
 
 
 class Portfolio:
@@ -71,13 +73,17 @@ class Portfolio:
         score = choose_score(self._singles, s)
         hunted = d > MAX_ATOMS and not one_signed and HUNTED[0] < (score.density or 0) < HUNTED[1]
         hunts = self._hunts(score) if hunted else iter(())
+        hunts_lead = HUNTED_FIRST[0] < (score.density or 0) < HUNTED_FIRST[1]
         walk, stint, turn = None, FIRST_STINT, 0
         while self._left > 0:
             if walk is None or walk.ended:
                 walk = self._walk(score)
+            if hunts_lead:
+                yield from self._for_steps(hunts, LEADING_STINTS * stint)
             yield walk.advance(min(stint, self._left))
             yield from self._subsets(3 * MAX_SETS)
-            yield from self._for_steps(hunts, 2 * stint)
+            if not hunts_lead:
+                yield from self._for_steps(hunts, 2 * stint)
             # The walk's score supposes that all atoms are used alike, and these do not.
             yield from map(self._climb, ascents)
             if one_signed:

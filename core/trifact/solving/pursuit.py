@@ -51,14 +51,17 @@ def pursue(correlations: Floats, gram: Floats, start: Integers) -> Codes:
     (n, s), k = start.shape, len(gram)
     codes = Codes(np.zeros((n, k)), np.array(start, dtype=np.int64, order="C"), np.empty(n))
     inputs = np.ascontiguousarray(correlations), np.ascontiguousarray(gram)
-    # Allocating here, not in the kernel, spares Numba the compiling of NumPy's constructors.
-    scratch = np.empty((s, k)), np.empty((s, s)), np.empty(s), np.empty((4, k))
-    _exchange(*inputs, codes.X, codes.support, codes.explained, *scratch)
+    exchange_atoms(*inputs, codes.X, codes.support, codes.explained, *exchange_scratch(s, k))
     return codes
 
 
+def exchange_scratch(s: int, k: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The last arguments of `exchange_atoms`. Numba is slow to compile NumPy's constructors."""
+    return np.empty((s, k)), np.empty((s, s)), np.empty(s), np.empty((4, k))
+
+
 @njit(cache=True, error_model="numpy", nogil=True)
-def _exchange(
+def exchange_atoms(
     correlations: Floats,
     G: Floats,
     X: Floats,
@@ -69,8 +72,9 @@ def _exchange(
     x: Floats,
     work: Floats,
 ) -> None:
-    """Stepwise regression by the sweep operator: an atom enters or leaves in O(ks).
+    """`pursue` for other kernels: it fills X, which starts at zero, `support` and `energies`.
 
+    This is stepwise regression by the sweep operator, so an atom enters or leaves in O(ks).
     With I the chosen atoms, H = G_II⁻¹ and T = H G_I. For each atom, c is its correlation with
     the residual and v its energy outside the span of I, so that adding it gains c²/v.
     """

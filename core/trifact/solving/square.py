@@ -5,6 +5,7 @@ from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Flags, Floats
 from trifact.solving.coding import Candidate, Trace
+from trifact.solving.few_rows import ZERO, from_few_rows
 from trifact.solving.linear import ROUNDING, grams_without, unit_rows
 from trifact.solving.zeros import (
     clear_of_zeros,
@@ -24,6 +25,9 @@ def polish(Z: Floats, rough: Floats, s: int, trace: Trace) -> Candidate:
 
     With the supports right, one pass is exact. Passes end when they stop paying.
     """
+    if (quick := _at_once(Z, rough, s)) is not None:
+        trace.record(quick.X, quick.D)
+        return quick
     gram = Z.T @ Z
     best, W = _fill_rows(Z, gram, rough, s, trace)
     if best is None or not best.exact:
@@ -50,6 +54,19 @@ def refitted(Z: Floats, fit: Candidate) -> Candidate:
     W = _null_vectors(Z, Z.T @ Z, kept, W)
     found = _fit(Z, W, Z @ W * kept)
     return found if found is not None and found.misfit < fit.misfit else fit
+
+
+def _at_once(Z: Floats, rough: Floats, s: int) -> Candidate | None:
+    """The fit that a few rows give, if it leaves every row exactly s nonzeros."""
+    if (W := from_few_rows(Z, rough, s)) is None:
+        return None
+    X = Z @ W
+    kept = np.abs(X) > ZERO
+    if np.any(kept @ np.ones(len(W), np.float32) != s):
+        return None
+    X *= kept
+    found = _fit(Z, W, X)
+    return found if found is not None and found.misfit < ROUNDING / 10 else None
 
 
 def _fill_rows(

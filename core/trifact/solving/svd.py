@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from trifact.common.arrays import Floats
-from trifact.solving.linear import ROUNDING, Matrix
+from trifact.solving.linear import ROUNDING, Matrix, dense, independent_rows
 
 OVERSAMPLING = 6
 MAX_POWER_STEPS = 12
@@ -61,25 +61,18 @@ def _whole_range(
     """
     n, m = R.shape
     turns = (rng.uniform(1, 2, n) * rng.choice([-1, 1], n), np.arange(n) % width)
-    sums = _dense(sparse.csc_array((*turns, np.arange(n + 1)), shape=(width, n)) @ R)
+    sums = dense(sparse.csc_array((*turns, np.arange(n + 1)), shape=(width, n)) @ R)
     probe = rng.standard_normal(m)
     gram = sums @ sums.T
     _, order, rank, _ = lapack.dpstrf(gram, tol=ROUNDING * gram.max())
     if not 0 < rank < width:
         return None
     P, _ = _qr(sums[order[:rank] - 1].T)
-    # The pivots of an LU factorisation are rows of P that are far from dependent.
-    columns = np.arange(m)
-    for step, pivot in enumerate(lapack.dgetrf(P)[1]):
-        columns[step], columns[pivot] = columns[pivot], columns[step]
-    Q, T = _qr(_dense(R[:, columns[:rank]]))
-    T = np.linalg.solve(P[columns[:rank]], T.T).T.astype(np.float64)
+    columns = independent_rows(P)
+    Q, T = _qr(dense(R[:, columns]))
+    T = np.linalg.solve(P[columns], T.T).T.astype(np.float64)
     missed = np.linalg.norm(R @ probe - Q @ (T @ (probe @ P)))
     return (Q, T, P) if missed <= ROUNDING / 2 * np.linalg.norm(T) else None
-
-
-def _dense(M: Matrix) -> Floats:
-    return M.toarray() if sparse.issparse(M) else M
 
 
 def _leading_range(

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from trifact.plugins.declaring import with_statistics
-from trifact.plugins.decorators import DECORATED
 from trifact.plugins.installed import Installed
+from trifact.plugins.marking import DECORATED
 from trifact.plugins.plugin import Plugin, PluginError
 from trifact.plugins.registering import registry_with
 from trifact.plugins.sources import configured_plugins, from_function

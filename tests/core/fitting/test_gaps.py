@@ -10,7 +10,8 @@ from sklearn.model_selection import GridSearchCV
 from tests.core.solving.planted import plant, recovered
 from trifact import KnownEntries, SparseTriFactorization
 from trifact.fitting.fit import fit_matrix
-from trifact.fitting.trust import measure_stability, recovery_spec
+from trifact.fitting.matching_spec import recovery_spec
+from trifact.fitting.stability import measure_stability
 
 
 def fit(R, k=6, s=2):

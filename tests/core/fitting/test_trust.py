@@ -3,7 +3,8 @@ import pytest
 
 from tests.core.solving.planted import plant
 from trifact.fitting.factorise import factorise
-from trifact.fitting.trust import measure_stability, recovery_spec
+from trifact.fitting.matching_spec import recovery_spec
+from trifact.fitting.stability import measure_stability
 
 
 def factors_of(R, k, sparsity):

@@ -10,7 +10,7 @@ from numba import njit
 from scipy import sparse
 
 from trifact.common.arrays import Floats, Integers
-from trifact.solving.pursuit import _exchange, no_atoms
+from trifact.solving.pursuit import exchange_atoms, exchange_scratch, no_atoms
 
 # Sums may be reordered, so that they are vectorised.
 _REORDERED = {"reassoc", "contract"}
@@ -50,7 +50,7 @@ def code(
     X, support = np.zeros((n, k + 1)), np.array(start, dtype=np.int64, order="C")
     block = np.empty((np.diff(targets.indptr).max(), k + 1))
     problem = np.empty((k + 1, k + 1)), np.empty((1, k)), np.empty((k, k)), np.empty((1, k))
-    scratch = np.empty(1), np.empty((s, k)), np.empty((s, s)), np.empty(s), np.empty((4, k))
+    scratch = np.empty(1), *exchange_scratch(s, k)
     inputs = (np.ascontiguousarray(M) for M in (design, design.T @ design, penalty))
     right = targets @ design + pulls
     _code(*_parts(targets)[:2], right, *inputs, X, support, block, *problem, scratch)
@@ -174,7 +174,7 @@ def _code(
             correlations[0, p], found[0, p] = right[i, p] - share * right[i, k], 0.0
             for q in range(k):
                 gram[p, q] = moments[p, q] - share * moments[k, q]
-        _exchange(correlations, gram, found, support[i : i + 1], *scratch)
+        exchange_atoms(correlations, gram, found, support[i : i + 1], *scratch)
         rest = right[i, k]
         for p in range(k):
             X[i, p] = found[0, p]

@@ -13,7 +13,7 @@ from trifact.fitting.inputs import entries, has_gaps
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.reading import LabelledMatrix
 from trifact.fitting.reading.content import counted
-from trifact.fitting.trust import ROWS_KEPT, Stability
+from trifact.fitting.stability import ROWS_KEPT, Stability
 from trifact_service.cli.fit.outputs import labels_of
 
 STABLE = 0.9

@@ -189,7 +189,7 @@ def _write_csv(path: Path, header: list[str], labels: Sequence[str], values: Flo
 def _write_spec(path: Path, source: Path, matrix: LabelledMatrix, factors: Factors) -> None:
     from ruamel.yaml import YAML
 
-    from trifact.fitting.trust import recovery_spec
+    from trifact.fitting.matching_spec import recovery_spec
     from trifact.kinds.built_in import BUILT_IN
     from trifact.study.plan import plan_experiment
 

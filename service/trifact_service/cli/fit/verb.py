@@ -142,7 +142,7 @@ def fit(
     from trifact.fitting.fit import fit_matrix
     from trifact.fitting.inputs import has_gaps
     from trifact.fitting.reading import ReadOptions, read_matrix
-    from trifact.fitting.trust import measure_stability
+    from trifact.fitting.stability import measure_stability
     from trifact_service.cli.fit.account import print_summary, summarise
 
     options = ReadOptions(
