@@ -7,6 +7,7 @@ from benchmarks.table import HEADER
 
 NAMES = ["trials", "laws", "algorithms", "fitting", "sweeps", "storing", "queries", "startup"]
 NAMES += ["counting", "plugins", "rare", "crossings"]
+NAMES += ["solver", "solver_sparse", "reading_files", "real_matrices", "real_gaps"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

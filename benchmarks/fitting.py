@@ -9,10 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.serving import seconds
-from benchmarks.solver import ours
-from benchmarks.solver_peers import error_of, fast_ica, peer
+from benchmarks.solver_peers import against, fast_ica
 from benchmarks.table import Line
-from benchmarks.timing import race
 from tests.core.solving.planted import plant
 from tests.support.processes import TRIFACT
 
@@ -26,18 +24,10 @@ SETTINGS = [
 
 def measure() -> Iterator[Line]:
     for setting in SETTINGS:
-        inputs = (plant(7, **setting).matrix(), setting["k"], setting["s"])
-        timed = race(
-            {"ours": partial(ours, *inputs), "peer": partial(peer, fast_ica, *inputs, 0)}, 3
-        )
         label = ", ".join(f"{name}={value:,}" for name, value in setting.items())
-        errors = [error_of(inputs[0], timing.result) for timing in timed.values()]
-        yield Line(
-            f"fit, {label} (error {errors[0]:.0e})",
-            timed["ours"].seconds,
-            f"FastICA (error {errors[1]:.0e})",
-            timed["peer"].seconds,
-        )
+        R, k, s = plant(7, **setting).matrix(), setting["k"], setting["s"]
+        repeats = 3 if R.size > 10**7 else 21
+        yield from against({"FastICA": fast_ica}, f"fit, {label}", R, k, s, repeats)
 
     with TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/R.csv", plant(7).matrix(), delimiter=",")

@@ -1,15 +1,15 @@
-"""CPU time and peak memory of reading large files, each in a process of its own, beside a peer.
-
-Run `python -m benchmarks.reading_files`.
-"""
+"""CPU time and peak memory of reading large files, each in a process of its own, beside a peer."""
 
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.table import Line
 
 _MEASURE = """
 import time, pandas as pd, pyarrow.compute, scipy.io
@@ -18,15 +18,16 @@ from trifact.fitting.reading import ReadOptions, read_matrix
 path, began = Path({path!r}), time.process_time()
 {call}
 peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-print(f"{{time.process_time() - began:.2f}} s, {{peak / 1e3:.0f}} MB")
+print(time.process_time() - began, peak / 1e3)
 """
 _CASES = {
     "long.csv": (
         "read_matrix(path, ReadOptions(long='user,item,rating'))",
+        "pandas.read_csv and factorize",
         "f = pd.read_csv(path); [pd.factorize(f[key]) for key in ('user', 'item')]",
     ),
-    "sparse.mtx": ("read_matrix(path)", "scipy.io.mmread(path).tocsr()"),
-    "wide.csv": ("read_matrix(path)", "pd.read_csv(path, index_col=0)"),
+    "sparse.mtx": ("read_matrix(path)", "scipy.io.mmread", "scipy.io.mmread(path).tocsr()"),
+    "wide.csv": ("read_matrix(path)", "pandas.read_csv", "pd.read_csv(path, index_col=0)"),
 }
 
 
@@ -43,14 +44,18 @@ def write_files(folder: Path) -> None:
     wide.add_prefix("c").add_prefix("r", axis=0).to_csv(folder / "wide.csv")
 
 
-def measure(path: Path, call: str) -> str:
+def _cost(path: Path, call: str) -> tuple[float, float]:
     code = _MEASURE.format(path=str(path), call=call)
-    return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    return float(seconds), float(megabytes)
 
 
-if __name__ == "__main__":
+def measure() -> Iterator[Line]:
     with TemporaryDirectory() as folder:
         write_files(Path(folder))
-        for name, (ours, peer) in _CASES.items():
-            path = Path(folder, name)
-            print(f"{name}: trifact {measure(path, ours)}; peer {measure(path, peer)}")
+        for name, (ours, peer, call) in _CASES.items():
+            (seconds, peak), (theirs, their_peak) = (
+                min(_cost(Path(folder, name), code) for _ in range(2)) for code in (ours, call)
+            )
+            what, against = f"reading {name} ({peak:.0f} MB)", f"{peer} ({their_peak:.0f} MB)"
+            yield Line(what, seconds, against, theirs, is_floor=True)

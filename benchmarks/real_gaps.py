@@ -1,10 +1,7 @@
-"""The estimator, with k and s left to it, against tuned ridge ALS on real matrices with gaps.
+"""The estimator against tuned ridge ALS on real matrices with gaps."""
 
-python -m benchmarks.real_gaps FOLDER, where the folder holds gdsc.txt and filmtrust/ratings_*.txt.
-"""
-
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 from time import process_time
@@ -14,6 +11,8 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from benchmarks.public_matrices import folder_with
+from benchmarks.table import Line
 from trifact import KnownEntries, SparseTriFactorization
 from trifact.common.arrays import Floats, Integers
 
@@ -75,37 +74,33 @@ def tuned_als(train: KnownEntries, ranks: tuple[int, ...]) -> Predictor:
     return ridge_als(train, *best)
 
 
-def ours(train: KnownEntries, k: int | str = "auto", s: int | str = "auto") -> Predictor:
+def ours(train: KnownEntries, k: int | str, s: int | str) -> Predictor:
     return SparseTriFactorization(k, s, random_state=0).fit(train).predict_entries
 
 
-def gaps_as_zeros(train: KnownEntries) -> Predictor:
-    return ours(sparse.csr_array((train.values, train.positions), shape=train.shape), 10, 2)
+def _scored(
+    method: Callable[[KnownEntries], Predictor], splits: list[tuple[KnownEntries, KnownEntries]]
+) -> tuple[float, float]:
+    """The mean error, and the mean CPU seconds."""
+    with threadpool_limits(1):
+        start = process_time()
+        errors = [error(method(train), test) for train, test in splits]
+        return float(np.mean(errors)), (process_time() - start) / len(splits)
 
 
-METHODS: dict[str, Callable[[KnownEntries], Predictor]] = {
-    "offsets alone": lambda train: ridge_als(train, 0, 0),
-    "trifact, gaps as zeros, k = 10, s = 2": gaps_as_zeros,
-    "ridge ALS, tuned at rank 10": lambda train: tuned_als(train, RANKS[:1]),
-    "ridge ALS, tuned at ranks 10 and 30": lambda train: tuned_als(train, RANKS),
-    "trifact, k = 10, s = 2": lambda train: ours(train, 10, 2),
-    "trifact, auto": ours,
-}
-
-
-def main(folder: Path) -> None:
+def measure() -> Iterator[Line]:
+    if not (folder := folder_with("gdsc.txt", "filmtrust/ratings_*.txt")):
+        return
     for load in (gdsc, filmtrust):
         splits = [split(load(folder), seed) for seed in range(SPLITS)]
         ours(splits[0][0], 2, 1)  # loads the kernels
-        print(f"{load.__name__:40}{'error':>8}{'CPU s':>7}  on each split")
-        for name, method in METHODS.items():
-            with threadpool_limits(1):
-                start = process_time()
-                errors = [error(method(train), test) for train, test in splits]
-                seconds = (process_time() - start) / SPLITS
-            each = " ".join(f"{e:.4f}" for e in errors)
-            print(f"  {name:38}{np.mean(errors):8.4f}{seconds:7.2f}  {each}", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+        offsets, _ = _scored(partial(ridge_als, rank=0, ridge=0), splits)
+        for k, s, ranks in ((10, 2, RANKS[:1]), ("auto", "auto", RANKS)):
+            own, seconds = _scored(partial(ours, k=k, s=s), splits)
+            theirs, reference = _scored(partial(tuned_als, ranks=ranks), splits)
+            yield Line(
+                f"fit of {load.__name__}, k={k}, s={s} (error {own:.3f}, offsets {offsets:.3f})",
+                seconds,
+                f"ridge ALS at rank {' or '.join(map(str, ranks))} (error {theirs:.3f})",
+                reference,
+            )

@@ -1,40 +1,17 @@
 """The estimator against its peers, from a dense 1500 × 1200 matrix with k = 50 and s = 3."""
 
-from functools import partial
+from collections.abc import Iterator
 
-from benchmarks.solver_peers import error_of, fast_ica, mini_batch, peer, spams_learner
-from benchmarks.timing import race
+from benchmarks.solver_peers import against, fast_ica, mini_batch, spams_learner
+from benchmarks.table import Line
 from tests.core.solving.planted import plant
-from trifact import SparseTriFactorization
-from trifact.common.arrays import Floats
 
-K, S = 50, 3
+K, S, SEEDS = 50, 3, (101, 102, 103)
 
 
-def ours(R: Floats, k: int, s: int, seed: int = 0) -> tuple[Floats, ...]:
-    fit = SparseTriFactorization(k, s, random_state=seed).fit(R)
-    return fit.A_, fit.S_, fit.B_
-
-
-def main() -> None:
-    for seed in (1, 2, 3):
-        R = plant(seed, k=K, s=S).matrix()
-        # The matrix has rank k, so the peers are spared the SVD's power steps.
-        peers = {
-            "FastICA": partial(peer, fast_ica, R, K, S, 0),
-            "SPAMS, 100 batches": partial(peer, spams_learner(100), R, K, S, 0),
-        }
-        timings = race({"trifact": partial(ours, R, K, S), **peers}, repeats=21)
-        if seed == 1:
-            timings |= race(
-                {"MiniBatchDictionaryLearning": partial(peer, mini_batch, R, K, S, 0)}, 1
-            )
-        print(f"matrix {seed}{'ms':>29}{'× trifact':>11}{'relative error':>16}")
-        for name, timing in timings.items():
-            ratio = timing.seconds / timings["trifact"].seconds
-            error = error_of(R, timing.result)
-            print(f"  {name:28}{timing.seconds * 1e3:7.1f}{ratio:11.1f}{error:16.2g}")
-
-
-if __name__ == "__main__":
-    main()
+def measure() -> Iterator[Line]:
+    for seed in SEEDS:
+        peers = {"FastICA": fast_ica, "SPAMS": spams_learner(100)}
+        yield from against(peers, f"fit at §6.2, matrix {seed}", plant(seed).matrix(), K, S, 21)
+    peers = {"MiniBatchDictionaryLearning": mini_batch}
+    yield from against(peers, f"fit at §6.2, matrix {seed}", plant(seed).matrix(), K, S, 1)

@@ -1,7 +1,7 @@
 """What one would write with today's libraries: an SVD, a dictionary for each side, then S."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -10,9 +10,33 @@ from sklearn.decomposition import FastICA, MiniBatchDictionaryLearning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
+from benchmarks.table import Line
+from benchmarks.timing import race
+from trifact import SparseTriFactorization
 from trifact.common.arrays import Floats
 
 Learner = Callable[[Floats, int, int], Floats]
+
+
+def against(
+    peers: Mapping[str, Learner], what: str, R: Floats, k: int, s: int, repeats: int
+) -> Iterator[Line]:
+    """A line for each peer. R has rank k, so they are spared the SVD's power steps."""
+    rivals = {name: partial(peer, learn, R, k, s, 0) for name, learn in peers.items()}
+    timed = race({"ours": partial(ours, R, k, s), **rivals}, repeats)
+    own = timed.pop("ours")
+    for name, other in timed.items():
+        yield Line(
+            f"{what} (error {error_of(R, own.result):.0e})",
+            own.seconds,
+            f"{name} (error {error_of(R, other.result):.2g})",
+            other.seconds,
+        )
+
+
+def ours(R: Floats, k: int, s: int) -> tuple[Floats, ...]:
+    fit = SparseTriFactorization(k, s, random_state=0).fit(R)
+    return fit.A_, fit.S_, fit.B_
 
 
 def peer(learn: Learner, R: Floats, k: int, s: int, power_steps: int | str) -> tuple[Floats, ...]:
