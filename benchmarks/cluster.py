@@ -174,15 +174,11 @@ def mixed(minutes: float = 10) -> None:
 
 def long() -> None:
     """The memory of the server and of all that it started, after each quarter of the trials."""
-    with (
-        TemporaryDirectory() as folder,
-        serving(folder, "--plugin", users_kinds.__file__) as server,
-    ):
+    spec = {"parameters": TINY | {"delta": 0.2}, "checks": CHECKS[:1]}
+    with TemporaryDirectory() as folder, serving(folder) as server:
         for more in ({"trials": 10**7}, {"trials": 10**8, "keep": 0}):
             began, sizes = time.monotonic(), list[str]()
-            experiment = server.client().submit(
-                {"kind": "toss", "checks": ["heads >= 1e-3"]} | more
-            )
+            experiment = server.client().submit(spec | more)
             for quarter in range(1, 5):
                 while experiment.refresh().trials_done < more["trials"] * quarter / 4:
                     time.sleep(1)
@@ -191,7 +187,7 @@ def long() -> None:
                     sizes.append(f"{size / 1e6:,.0f}")
             (row,) = experiment.records("violation-rates")
             print(f"{more}: {time.monotonic() - began:,.0f} s; {', '.join(sizes)} MB;", end=" ")
-            print(f"a rate of 0.001 came out as {row['rate']:.6f}", flush=True)
+            print(f"the rate is {row['ci_low']:.5f} to {row['ci_high']:.5f}", flush=True)
 
 
 if __name__ == "__main__":

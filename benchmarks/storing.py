@@ -52,7 +52,7 @@ def _bulk_load(url: str) -> float:
         values, size = _ready().values, len(_ready().values)
         blocks = [TrialBlock(start, values, {}) for start in range(0, TRIALS, size)]
         if bench.database.is_sqlite:
-            rows = [(1, i, None, *row) for i, row in enumerate(values.tolist() * len(blocks))]
+            rows = [(1.0, float(i), *row) for i, row in enumerate(values.tolist() * len(blocks))]
         else:
             content = [COPY_HEADER, *(copied(1, block) for block in blocks)]
 
@@ -60,7 +60,7 @@ def _bulk_load(url: str) -> float:
             with bench.database.writing() as connection:
                 cursor = connection.connection.cursor()
                 if bench.database.is_sqlite:
-                    marks = ",".join("?" * len(rows[0]))
+                    marks = "?, ?, NULL" + ", ?" * values.shape[1]
                     cursor.executemany(f"INSERT INTO bounds_trials VALUES ({marks})", rows)
                     return
                 with cursor.copy("COPY bounds_trials FROM STDIN (FORMAT BINARY)") as copy:
@@ -98,8 +98,11 @@ def measure() -> Iterator[Line]:
             *server.named("gcs_server"),
         ]
         before = sum(sum(process.cpu_times()[:2]) for process in hosts)
-        finish(client, {"trials": 200_000, "parameters": TINY})
+        finish(client, {"trials": 10**6, "parameters": TINY})
         spent = sum(sum(process.cpu_times()[:2]) for process in hosts) - before
         yield Line(
-            "CPU of API, scheduler and Ray, a trial", spent / 200_000, "Optuna, empty trial", peer
+            "CPU of API, scheduler and Ray, a tiny trial",
+            spent / 10**6,
+            "Optuna, empty trial",
+            peer,
         )

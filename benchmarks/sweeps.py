@@ -27,14 +27,15 @@ SWEEPS: dict[str, dict[str, Any]] = {
         "trials": 5,
         "parameters": {"n": {"from": 1001, "to": 11_000}, "m": 1000},
     },
-    "tiny trials (k=5, n=100)": {"trials": 100_000 * CORES, "parameters": TINY},
+    "tiny trials (k=5, n=100)": {"trials": 300_000 * CORES, "parameters": TINY},
     "recovery trials": {"kind": "recovery", "trials": 300 * CORES},
 }
 
 
 def _share(cells: list[Cell], start: int, stop: int) -> None:
     for cell in cells:
-        run_trials(cell, start, stop)
+        for first in range(start, stop, 5000):
+            run_trials(cell, first, min(first + 5000, stop))
 
 
 def _bare(pool: ProcessPoolExecutor, spec: dict[str, Any]) -> float:

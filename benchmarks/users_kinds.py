@@ -8,13 +8,7 @@ import trifact
 
 @trifact.kind
 def walk(rng, *, steps=9000):
-    """About 100 µs."""
     return {"highest": rng.standard_normal(steps).cumsum().max()}
-
-
-@trifact.kind
-def toss(rng):
-    return {"heads": rng.random()}
 
 
 @trifact.kind

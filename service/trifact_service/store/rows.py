@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,12 @@ def insert_trials(
     target = f"{quoting.format_table(table)} ({', '.join(map(quoting.format_column, table.c))})"
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
-        rows = chain.from_iterable(_rows(*pair) for pair in blocks)
-        cursor.executemany(f"INSERT INTO {target} VALUES ({','.join('?' * len(table.c))})", rows)
+        insert = f"INSERT INTO {target} VALUES (?, ?, NULL{', ?' * len(measure.statistics)})"
+        cursor.executemany(insert, chain.from_iterable(_rows(*pair) for pair in blocks))
+        cursor.executemany(
+            f"UPDATE {quoting.format_table(table)} SET error = ? WHERE cell_id = ? AND trial = ?",
+            ((cause, id, index) for id, block in blocks for index, cause in block.errors.items()),
+        )
     else:
         with cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
             copy.write(COPY_HEADER)
@@ -48,10 +52,11 @@ def insert_trials(
         connection.execute(timings.insert(), timed)
 
 
-def _rows(cell_id: int, block: TrialBlock) -> Iterator[tuple[Any, ...]]:
-    """SQLite itself turns NaN into NULL."""
-    indices = range(block.start, block.stop)
-    return zip(repeat(cell_id), indices, map(block.errors.get, indices), *block.values.T.tolist())
+def _rows(cell_id: int, block: TrialBlock) -> Iterator[list[float]]:
+    """The driver binds floats fastest. SQLite makes integers of the keys, and NULL of NaN."""
+    rows = np.empty((len(block.values), 2 + block.values.shape[1]))
+    rows[:, 0], rows[:, 1], rows[:, 2:] = cell_id, np.arange(block.start, block.stop), block.values
+    return map(np.ndarray.tolist, rows)
 
 
 def copied(cell_id: int, block: TrialBlock) -> bytes:
