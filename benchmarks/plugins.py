@@ -15,7 +15,6 @@ import numpy as np
 from benchmarks import users_kinds
 from benchmarks.serving import finish, seconds, warm_server
 from benchmarks.table import Line
-from trifact_worker.isolation import FOR_TRIALS
 from trifact_worker.node import LocalNode, NodeOptions
 
 CORES = os.cpu_count() or 1
@@ -62,7 +61,6 @@ def _tune(folder: str) -> float:
 
 
 def measure() -> Iterator[Line]:
-    os.environ.update(FOR_TRIALS)
     spawn, spec = (
         multiprocessing.get_context("spawn"),
         {"kind": "walk", "checks": ["highest <= 200"]},

@@ -17,7 +17,6 @@ from trifact.kinds.built_in import BUILT_IN
 from trifact.study.cells import Cell
 from trifact.study.plan import plan_experiment
 from trifact_service import Client
-from trifact_worker.isolation import FOR_TRIALS
 
 CORES = os.cpu_count() or 1
 LONG_SWEEP = {"trials": 25_000 * CORES, "parameters": {"delta": 0.1, "m": [1200, 1201]}}
@@ -52,7 +51,6 @@ def _bare(pool: ProcessPoolExecutor, spec: dict[str, Any]) -> float:
 
 
 def measure() -> Iterator[Line]:
-    os.environ.update(FOR_TRIALS)  # the bare processes get the workers' settings
     spawn = multiprocessing.get_context("spawn")
     with warm_server() as (_, client, _), ProcessPoolExecutor(CORES, spawn) as pool:
         for name, spec in SWEEPS.items():

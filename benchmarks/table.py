@@ -1,6 +1,7 @@
 """One line of results: ours, beside a peer or a floor that was measured in the same run."""
 
 from dataclasses import dataclass
+from importlib import import_module
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,12 @@ class Line:
 
 
 HEADER = "| what | ours | against | theirs | ratio |\n|---|---:|---|---:|---:|"
+
+
+def section(name: str) -> list[Line]:
+    print(f"\n## {name}\n\n{HEADER}")
+    lines = []
+    for line in import_module(f"benchmarks.{name}").measure():
+        print(line, flush=True)
+        lines.append(line)
+    return lines

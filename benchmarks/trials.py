@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 import trifact
 from benchmarks import plain_numpy
@@ -48,6 +49,25 @@ def theirs(statistics: Callable[..., Any], cell: Cell, count: int) -> Callable[[
     ]
 
 
+def _blas_calls(cell: Cell, count: int) -> Callable[[], Any]:
+    """The products and eigenvalues that the statistics need, with nothing drawn or read off."""
+    A, S, B = plain_numpy.draw(np.random.default_rng(0), cell.parameters)
+    gram, is_dense = A.T @ A, cell.parameters["s_a"] == len(S)
+
+    def calls() -> None:
+        for _ in range(count):
+            _ = S.T @ gram @ S, S @ gram @ S.T, S @ S.T, S.T @ S, S @ S.T
+            np.linalg.eigvalsh(np.broadcast_to(gram, (8, *gram.shape)))
+            for rows in (A, B) * is_dense:
+                _ = rows.T @ rows, dtrmm(1.0, gram.T, rows.T)
+
+    return calls
+
+
+def _label(setting: dict[str, int]) -> str:
+    return ", ".join(f"{name}={value:,}" for name, value in setting.items())
+
+
 def _rough_seconds(cell: Cell) -> float:
     return BOUNDS.cost(BOUNDS.setting(cell), BOUNDS.measures["bounds"]).seconds
 
@@ -68,16 +88,23 @@ def measure() -> Iterator[Line]:
 
     for setting in OTHER_SETTINGS:
         cell = cell_of("bounds", 0, setting)
-        count = max(1, min(int(0.2 / _rough_seconds(cell)), 1000))
+        count = max(1, int(0.2 / _rough_seconds(cell)))
         timed = race(
             {"ours": ours(cell, count), "plain": theirs(plain_numpy.statistics, cell, count)}, 3
         )
-        label = ", ".join(f"{name}={value:,}" for name, value in setting.items())
         yield Line(
-            f"trial, {label}",
+            f"trial, {_label(setting)}",
             timed["ours"].seconds / count,
             "plain NumPy",
             timed["plain"].seconds / count,
+        )
+
+    for setting in OTHER_SETTINGS[-2:]:
+        cell = cell_of("bounds", 0, setting)
+        timed = race({"ours": ours(cell, 2), "floor": _blas_calls(cell, 2)}, 3)
+        own, floor = (timing.seconds / 2 for timing in timed.values())
+        yield Line(
+            f"trial, {_label(setting)}", own, "its BLAS and LAPACK calls", floor, is_floor=True
         )
 
     timed = race(

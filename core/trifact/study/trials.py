@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,6 @@ def _loaded(kind: Kind, measure: Measure) -> tuple[Any, Any, ThreadpoolControlle
     return kind.draws.load(), measure.code.load(), ThreadpoolController()
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """Once glibc has freed a block this large, it stops handing smaller ones back to the system.
-
-    Otherwise every few trials would fault their arrays' pages in again.
-    """
-    np.empty(30 * 2**20, np.uint8)
-
-
 @contextmanager
 def measuring(kind: Kind, measure: Measure, cell: Cell) -> Iterator[tuple[Any, Any]]:
     """The cell's draws and the measure's function.
@@ -43,7 +34,6 @@ def measuring(kind: Kind, measure: Measure, cell: Cell) -> Iterator[tuple[Any, A
     They run on one BLAS thread, since the number of threads changes the last bits of a product.
     """
     draws, take, libraries = _loaded(kind, measure)
-    _keep_freed_memory()
     with libraries.limit(limits=1):
         setting = kind.setting(cell)
         yield draws(cell.seed, setting, kind.chosen(setting)), take
