@@ -1,6 +1,6 @@
 """Each kind of question through REST, the client, the command line and its page.
 
-REST's floor is the same question about the small experiment. The others' is REST, and for the
+REST's floor is the same question about a plainer experiment. The others' is REST, and for the
 command line also a start that asks nothing. Each time is of a second asking, with a new Δ if any.
 """
 
@@ -22,35 +22,43 @@ _ROWS = {"n": {"from": 101, "to": 600}, "m": 90, "k": 6, "delta": 0.2}
 _SOLVE = {"for": "n", "between": [20, 2000], "check": CHECK, "rate": 0.05}
 _METHODS = {"method": ["auto", "paper"], "iterations": 3, "s": 2}
 _SPLIT = {"sampler": "splitting", "checks": ["lemma9.upper.a"], "trials": 4}
-# For each: a small spec, a large one, and what the large one is.
-SPECS: dict[str, tuple[dict[str, Any], dict[str, Any], str]] = {
-    "sweep": (
-        {"trials": 200, "parameters": _ROWS | {"n": [101, 102]}},
-        {"trials": 200, "parameters": _ROWS},
+_SOLVERS = {"kind": "recovery", "trials": 10}
+_SEARCH = {"trials": 500, "solve": _SOLVE}
+
+
+class Pair(NamedTuple):
+    """A plain experiment and one with many cells, each with a few words on its size."""
+
+    plain_size: str
+    plain: dict[str, Any]
+    size: str
+    large: dict[str, Any]
+
+
+PAIRS = {
+    "sweep": Pair(
+        "as many trials in 1 cell",
+        {"trials": 100_000, "parameters": _ROWS | {"n": 100}},
         "500 cells",
+        {"trials": 200, "parameters": _ROWS},
     ),
-    "solvers": (
-        {"kind": "recovery", "trials": 10, "parameters": _SIZES | _METHODS},
-        {
-            "kind": "recovery",
-            "trials": 10,
-            "parameters": _ROWS | _METHODS | {"n": {"from": 101, "to": 150}},
-        },
+    "solvers": Pair(
+        "as many trials in 2 cells",
+        _SOLVERS | {"trials": 500, "parameters": _SIZES | _METHODS | {"n": 100}},
         "100 cells",
+        _SOLVERS | {"parameters": _SIZES | _METHODS | {"n": {"from": 101, "to": 150}}},
     ),
-    "solve": (
-        {"trials": 500, "solve": _SOLVE, "parameters": {"m": 20, "k": 4, "delta": 0.3}},
-        {
-            "trials": 500,
-            "solve": _SOLVE,
-            "parameters": {"m": 20, "k": [4, 5, 6, 7], "delta": [0.25, 0.3, 0.35]},
-        },
+    "solve": Pair(
+        "1 search",
+        _SEARCH | {"parameters": {"m": 20, "k": 4, "delta": 0.3}},
         "12 searches",
+        _SEARCH | {"parameters": {"m": 20, "k": [4, 5, 6, 7], "delta": [0.25, 0.3, 0.35]}},
     ),
-    "splitting": (
+    "splitting": Pair(
+        "1 cell",
         _SPLIT | {"parameters": _SIZES | {"delta": 0.4}},
-        _SPLIT | {"parameters": _SIZES | {"n": {"from": 60, "to": 150, "step": 10}, "delta": 0.4}},
         "10 cells",
+        _SPLIT | {"parameters": _SIZES | {"n": {"from": 60, "to": 150, "step": 10}, "delta": 0.4}},
     ),
 }
 
@@ -108,12 +116,17 @@ def measure() -> Iterator[Line]:
             arguments = [*TRIFACT, *words, *options, "--server", server.url]
             subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
 
-        made = {name: [finish(client, spec) for spec in own[:2]] for name, own in SPECS.items()}
+        made = {
+            name: [finish(client, own.plain), finish(client, own.large)]
+            for name, own in PAIRS.items()
+        }
         start = seconds(lambda: command("spec", made["sweep"][0].id, query={}), 3)
         for question in QUESTIONS:
-            (small, large), size = made[question.spec], SPECS[question.spec][2]
-            what, rest = f"{question.verb}, {question.spec} of {size}", _rest(question, large)
-            yield Line(f"REST: {what}", rest, "a small one", _rest(question, small), is_floor=True)
+            (plain, large), pair = made[question.spec], PAIRS[question.spec]
+            what, rest = f"{question.verb}, {question.spec} of {pair.size}", _rest(question, large)
+            yield Line(
+                f"REST: {what}", rest, pair.plain_size, _rest(question, plain), is_floor=True
+            )
             own = _again(question, lambda query, q=question, e=large: q.ask(e, **query))
             yield Line(f"client: {what}", own, "REST", rest, is_floor=True)
             verb = partial(command, question.verb, large.id)
@@ -132,10 +145,10 @@ def _pages(url: str, made: dict[str, list[Experiment]]) -> Iterator[Line]:
 
         def show(experiment: Experiment) -> None:
             page.goto(f"{url}/experiments/{experiment.id}")
-            page.wait_for_function("() => !document.querySelector('[aria-busy=true]')", timeout=0)
+            page.wait_for_selector(".slot:not([aria-busy=false])", state="detached", timeout=0)
 
-        show(made["sweep"][0])
         for name, experiments in made.items():
-            small, large = (seconds(partial(show, experiment)) for experiment in experiments)
-            what = f"page, with every part: {name} of {SPECS[name][2]}"
-            yield Line(what, large, "a small one", small, is_floor=True)
+            show(experiments[0])
+            plain, large = (seconds(partial(show, experiment)) for experiment in experiments)
+            what = f"page, with every part: {name} of {PAIRS[name].size}"
+            yield Line(what, large, PAIRS[name].plain_size, plain, is_floor=True)
