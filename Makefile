@@ -3,13 +3,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: example test lint benchmark install install-test constraints docs
-.PHONY: test-slow test-slurm test-image test-obstacles test-old-sqlite
+.PHONY: test-quick test-slow test-slurm test-image test-obstacles test-old-sqlite
 
 example: install
 	$(BIN)/trifact run examples/lemma15.yaml
 
 test: install-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+# The mathematics, the store and the answers, without Ray, a browser or PostgreSQL.
+QUICK := core/test_statistics core/test_pins core/test_verdict_rules core/test_expressions \
+  core/test_spec core/test_inference core/test_check_bounds core/test_laws \
+  service/test_backlog service/test_keep service/test_results service/test_released
+
+test-quick: install-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -k "not postgresql" $(QUICK:%=tests/%.py)
 
 test-slow: install-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
