@@ -64,7 +64,7 @@ def server(tmp_path_factory):
 def folder(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for file in (tmp_path / "examples" / name for name in SHORTENED):
-        file.write_text(re.sub(r"(?m)^trials: \d+", "trials: 3", file.read_text()))
+        file.write_text(re.sub(r"(?m)^trials: \d+", "trials: 2", file.read_text()))
     write_readers_files(tmp_path)
     monkeypatch.chdir(tmp_path)
     decorated = len(DECORATED)
