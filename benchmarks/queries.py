@@ -1,167 +1,153 @@
-"""Questions to a million stored trials, through REST, the client, the command line and a page."""
+"""Questions to a million stored trials, through REST, the client, the command line and a page.
 
-import shutil
+The trials are tiny, so that they are soon stored. Their rows are as wide as any others.
+"""
+
 import sqlite3
 import subprocess
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
 
-from benchmarks.serving import finish, peak_megabytes, seconds, serving, warm_server
+from benchmarks.serving import TINY, finish, peak_megabytes, seconds, serving, warm_server
 from benchmarks.table import Line
 from tests.support.processes import TRIFACT
+from tests.support.site import chromium
+from trifact.kinds.built_in import BUILT_IN
 from trifact_service import Experiment
 
 MILLION = 1_000_000
+CHECK = "lemma15.b"
+
+floor = partial(Line, is_floor=True)
 
 
-def _scan(folder: str, columns: str) -> float:
-    """The floor for anything that needs every trial: Python's driver fetching those columns."""
-    with closing(sqlite3.connect(f"{folder}/trifact.db")) as database:
-        return seconds(lambda: deque(database.execute(f"SELECT {columns} FROM bounds_trials"), 0))
+@dataclass(frozen=True)
+class Stored:
+    """The folder of a database, and the ids of its experiments of 10³, 10⁴ and 10⁶ trials."""
 
+    folder: str
+    small: str
+    medium: str
+    large: str
 
-def _first_use(
-    folder: str, warm_up: str, id: str, ask: Callable[[Experiment], Any]
-) -> tuple[float, float]:
-    """Seconds and peak megabytes on a fresh server, with its code loaded and its cache empty."""
-    with serving(folder, "--no-scheduler") as server:
-        ask(server.client().experiment(warm_up))
-        taken = seconds(partial(ask, server.client().experiment(id)))
-        return taken, peak_megabytes(server)
+    def scan(self, columns: list[str]) -> float:
+        """The floor for whatever needs every trial: SQLite decoding these, with no Python."""
+        query = f"SELECT count(max({', '.join(columns)})) FROM bounds_trials"
+        with closing(sqlite3.connect(f"{self.folder}/trifact.db")) as database:
+            return seconds(lambda: database.execute(query).fetchall(), 3)
 
-
-def _polling(experiment: Experiment) -> dict[str, float]:
-    sizes = count(1000)  # each query differs, so that none is answered from memory
-    last_page = {"from_index": experiment.trials_done - 100}
-    return {
-        "rates": seconds(
-            lambda: list(experiment.records("violation-rates", page_size=next(sizes))), 31
-        ),
-        "last page of trials": seconds(lambda: list(experiment.records("trials", **last_page)), 31),
-    }
+    def first_use(self, ask: Callable[[Experiment], Any]) -> tuple[float, float]:
+        """Seconds and peak megabytes on a fresh server, with its code loaded and nothing cached."""
+        with serving(self.folder, "--no-scheduler") as server:
+            ask(server.client().experiment(self.small))
+            taken = seconds(partial(ask, server.client().experiment(self.large)))
+            return taken, peak_megabytes(server)
 
 
 def measure() -> Iterator[Line]:
     with warm_server() as (server, client, folder):
-        run = seconds(lambda: finish(client, {"trials": MILLION}))
-        large = client.experiments()[0]
-        medium, small = (finish(client, {"trials": trials}) for trials in (10_000, 1000))
+        ids = []
+
+        def store(trials: int) -> None:
+            ids.append(finish(client, {"trials": trials, "parameters": TINY}).id)
+
+        run = seconds(partial(store, MILLION))
+        store(10_000)
+        store(1000)
         server.popen.terminate()
         server.popen.wait()
-
-        timings: dict[str, dict[str, float]] = {}
-        memory = {
-            experiment.id: _first_use(
-                folder, small.id, experiment.id, lambda e: timings.update({e.id: _polling(e)})
-            )[1]
-            for experiment in (medium, large)
-        }
-        for name, taken in timings[large.id].items():
-            yield Line(
-                f"REST: {name}, 10⁶ trials",
-                taken,
-                "10⁴ trials",
-                timings[medium.id][name],
-                is_floor=True,
-            )
-        yield Line(
-            "server memory after those",
-            memory[large.id],
-            "10⁴ trials",
-            memory[medium.id],
-            "MB",
-            is_floor=True,
-        )
-
-        def cold(ask: Callable[[Experiment], Any]) -> tuple[float, float]:
-            return _first_use(folder, small.id, large.id, ask)
-
-        for check in ("lemma15.b", "lemma13.both.b"):
-            taken = cold(lambda e, check=check: e.violation_rates(check, delta=0.03))[0]
-            yield Line(f"{check} at a new Δ, 10⁶ trials", taken, "running them again", run)
-        three, everything = _scan(folder, "d_coherence_b, coherence_s, rank_s"), _scan(folder, "*")
-        questions: dict[str, tuple[Callable[[Experiment], Any], float]] = {
-            "curve against Δ": (lambda e: e.curve("lemma15.b"), three),
-            "smallest Δ": (lambda e: e.smallest_delta("lemma15.b"), three),
-            "tightness": (lambda e: e.tightness("lemma15.b"), three),
-            "summary of all statistics": (lambda e: e.summary(), everything),
-            "all checks at a new Δ": (lambda e: e.violation_rates(delta=0.03), everything),
-            "trials as a DataFrame": (lambda e: e.trials(), everything),
-        }
-        for name, (ask, floor) in questions.items():
-            yield Line(
-                f"client: {name}, 10⁶ trials",
-                cold(ask)[0],
-                "reading the columns",
-                floor,
-                is_floor=True,
-            )
-        for format in ("parquet", "csv", "jsonl"):
-            taken, peak = cold(
-                lambda e, format=format: deque(e.stream("export/trials", format=format), 0)
-            )
-            yield Line(
-                f"export {format}, 10⁶ trials ({peak:.0f} MB at most)",
-                taken,
-                "reading the columns",
-                everything,
-                is_floor=True,
-            )
-
+        stored = Stored(folder, *reversed(ids))
+        yield from _polling(stored)
+        yield from _scans(stored)
         with serving(folder, "--no-scheduler") as server:
-            again = server.client().experiment(large.id)
-            again.violation_rates("lemma15.b", delta=0.03)
-            further = seconds(lambda: again.violation_rates("lemma15.b", delta=0.04))
-            yield Line("lemma15.b at a further Δ", further, "running them again", run)
-            yield from _pages(server.url, small.id, large.id)
-
-            def command(*arguments: str) -> float:
-                return seconds(
-                    lambda: subprocess.run(
-                        [*TRIFACT, *arguments], cwd=folder, check=True, capture_output=True
-                    ),
-                    3,
-                )
-
-            for where, options in (("local", ()), ("--server", ("--server", server.url))):
-                times = [command("show", experiment.id, *options) for experiment in (large, small)]
-                yield Line(
-                    f"trifact show, {where}, 10⁶ trials",
-                    times[0],
-                    "10³ trials",
-                    times[1],
-                    is_floor=True,
-                )
+            large = server.client().experiment(stored.large)
+            large.violation_rates(CHECK, delta=0.03)
+            further = seconds(lambda: large.violation_rates(CHECK, delta=0.04))
+            yield Line(f"{CHECK} at a further Δ, 10⁶ trials", further, "running them again", run)
+            yield _page(stored, server.url)
+            yield _show(stored, "local")
+            yield _show(stored, "--server", "--server", server.url)
 
 
-def _pages(url: str, small: str, large: str) -> Iterator[Line]:
-    from playwright.sync_api import sync_playwright
+def _polling(stored: Stored) -> Iterator[Line]:
+    sizes = count(1000)  # each query differs, so that none is answered from memory
 
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=quiet
-        ).new_page()
+    def figures(id: str) -> list[float]:
+        with serving(stored.folder, "--no-scheduler") as server:
+            experiment = server.client().experiment(id)
+            last = {"from_index": experiment.trials_done - 100}
+            return [
+                seconds(
+                    lambda: [*experiment.records("violation-rates", page_size=next(sizes))], 31
+                ),
+                seconds(lambda: [*experiment.records("trials", **last)], 31),
+                peak_megabytes(server),
+            ]
+
+    units = {
+        "REST: rates": "s",
+        "REST: last page of trials": "s",
+        "server memory after those": "MB",
+    }
+    for name, large, medium in zip(
+        units, figures(stored.large), figures(stored.medium), strict=True
+    ):
+        yield floor(f"{name}, 10⁶ trials", large, "10⁴ trials", medium, units[name])
+
+
+def _scans(stored: Stored) -> Iterator[Line]:
+    kind = BUILT_IN.kind("bounds")
+    few = stored.scan(sorted(kind.checks[CHECK].statistics))
+    every = stored.scan(list(kind.measure("bounds").statistics))
+    questions: dict[str, tuple[Callable[[Experiment], Any], float]] = {
+        f"client: {CHECK} at a new Δ": (lambda e: e.violation_rates(CHECK, delta=0.03), few),
+        "client: curve against Δ": (lambda e: e.curve(CHECK), few),
+        "client: smallest Δ": (lambda e: e.smallest_delta(CHECK), few),
+        "client: tightness": (lambda e: e.tightness(CHECK), few),
+        "client: summary of all statistics": (lambda e: e.summary(), every),
+        "client: every check at a new Δ": (lambda e: e.violation_rates(delta=0.03), every),
+        "client: trials as a DataFrame": (lambda e: e.trials(), every),
+    }
+    for format in ("parquet", "csv", "jsonl"):
+        questions[f"export {format}"] = partial(_export, format), every
+    for name, (ask, scan) in questions.items():
+        taken, peak = stored.first_use(ask)
+        what = f"{name}, 10⁶ trials ({peak:.0f} MB at most)"
+        yield floor(what, taken, "SQLite decoding the columns", scan)
+
+
+def _export(format: str, experiment: Experiment) -> None:
+    deque(experiment.stream("export/trials", format=format), 0)
+
+
+def _show(stored: Stored, where: str, *options: str) -> Line:
+    def show(id: str) -> float:
+        command = [*TRIFACT, "show", id, *options]
+        run = partial(subprocess.run, command, cwd=stored.folder, check=True, capture_output=True)
+        return seconds(run, 3)
+
+    what = f"trifact show, {where}, 10⁶ trials"
+    return floor(what, show(stored.large), "10³ trials", show(stored.small))
+
+
+def _page(stored: Stored, url: str) -> Line:
+    with chromium() as browser:
+        page = browser.new_page()
 
         def first_appearance(id: str) -> float:
             page.goto("about:blank")
-            shown = ("#rate strong", "#overview tr", "#figure-bound img")
+            shown = ("#rate strong", "#overview tbody tr", "#figure-bound img")
             taken = seconds(
                 lambda: [page.goto(f"{url}/experiments/{id}"), *map(page.wait_for_selector, shown)]
             )
-            page.wait_for_selector("#figure-curve img")
+            page.wait_for_selector("[aria-busy=true]", state="detached")  # what reads every trial
             return taken
 
-        first_appearance(small)
-        times = [min(first_appearance(id) for _ in range(3)) for id in (large, small)]
-        yield Line(
-            "page: rate, table and scatter, 10⁶ trials",
-            times[0],
-            "10³ trials",
-            times[1],
-            is_floor=True,
-        )
+        first_appearance(stored.small)
+        large, small = (min(map(first_appearance, [id] * 3)) for id in (stored.large, stored.small))
+    return floor("page: rate, table and scatter, 10⁶ trials", large, "10³ trials", small)
