@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from tests.support.processes import TRIFACT, free_port
@@ -85,10 +86,31 @@ def test_the_table_puts_violations_first_and_condenses_the_rest(shared_bench):
 
 
 @pytest.mark.usefixtures("local")
+def test_the_summary_names_the_cells_without_a_verdict(shared_bench):
+    parameters = TINY | {"m": [40, 50, 60]}
+    shared_bench.run(
+        {"trials": 3, "parameters": parameters, "checks": ["l_s >= sqrt(m - 55) / 1e6"]}
+    )
+    assert "had a verdict (trials lack one at m=40; m=50)" in invoke("show", "last")
+
+
+@pytest.mark.usefixtures("local")
+@pytest.mark.parametrize("method", ["paper", "auto"])
+def test_a_note_about_a_solver_is_for_those_who_use_it(shared_bench, method):
+    parameters = {"n": 12, "m": 12, "k": 6, "s": 5, "method": method}  # too few rows to be exact
+    spec = {"kind": "recovery", "trials": 1, "parameters": parameters, "checks": ["recovery.exact"]}
+    experiment = shared_bench.run(spec)
+    page = shared_bench.client.transport.request("GET", f"/experiments/{experiment.id}/parts/rate")
+    assert "Rate 1<" in page.text
+    for text in (invoke("show", "last"), page.text):
+        assert ("Lasso shrinks" in text) == (method == "paper")
+
+
+@pytest.mark.usefixtures("local")
 def test_delete_and_plot(shared_bench, tmp_path):
     experiment = shared_bench.run({"seed": 7, "trials": 5, "parameters": TINY})
     invoke("plot", "last", "bound", "-o", tmp_path / "figure.png")
-    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+    assert imread(tmp_path / "figure.png").shape[1] == 7 * 300
     invoke("delete", experiment.id)
     assert experiment.id not in invoke("list")
 

@@ -1,6 +1,7 @@
 """Past `keep`, the workers count. Whatever they count, a stored run of the same spec agrees."""
 
 import shutil
+import warnings
 from collections import Counter
 from types import SimpleNamespace
 
@@ -118,6 +119,15 @@ def test_a_question_that_needs_rows_says_that_it_used_the_first(local):
         with pytest.warns(UserWarning, match="the first 30 trials"):
             rates = counted.violation_rates("lemma9.both.a", delta=[0.3, 0.4], m=40)
         assert rates["trials"].tolist() == [400, 30]
+
+
+def test_an_export_has_the_note_of_its_last_rows(local, monkeypatch):
+    monkeypatch.setattr("trifact_service.results.export._ROWS_PER_CHUNK", 1)
+    counted = local.run(SPEC | {"keep": 30})
+    with pytest.warns(UserWarning, match="the first 30 trials"):
+        list(counted.stream("export/rates", check="lemma9.both.a", delta=[0.3, 0.4], m=40))
+    with warnings.catch_warnings(action="error"):
+        list(counted.stream("export/rates"))
 
 
 @pytest.mark.parametrize("more", [{}, {"keep": 20}])

@@ -9,7 +9,8 @@ import pytest
 from tests.support.bench import bench_on
 from tests.support.exact_rates import least_count_rate
 from trifact.kinds.paper_specs import SPECS
-from trifact_service.cli.printing import print_outcome, print_rates
+from trifact_service.cli.outcome import print_outcome
+from trifact_service.cli.printing import print_rates
 from trifact_service.common.formatting import number_text, setting_text
 from trifact_service.common.problems import InvalidRequest
 from trifact_service.report.tail import TAIL_SPEC, tail_of
@@ -114,7 +115,7 @@ def test_the_curve_ends_at_the_last_aim_and_the_terminal_says_what_is_missing(ra
     print_rates(list(rare.records("violation-rates", delta=0.9)))
     printed = capsys.readouterr().out
     assert f"{curve['rate'].iloc[-1]:.3g}" in printed
-    assert "(1) This needs a new run" in printed
+    assert "[1] This needs a new run" in printed
 
 
 @pytest.mark.parametrize("what", ["smallest-delta", "figures/bound", "summary?statistic=l_s"])

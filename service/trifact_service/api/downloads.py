@@ -1,7 +1,7 @@
 """Responses that are files: exports, replayed trials and figures."""
 
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -13,6 +13,7 @@ from trifact_service.api.models import Replayed
 from trifact_service.api.queries import FILTERS, CurrentArchive, WithChecks
 from trifact_service.figures import FigureOptions
 from trifact_service.results.provenance import Provenance
+from trifact_service.results.rates import leave_note
 from trifact_service.results.replay import replay_trial
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["files"])
@@ -63,7 +64,7 @@ def export(
     from trifact_service.results import export, file_formats, latex_table  # these load pyarrow
 
     view = query.view(archive, id)
-    next(view.targets(), None)  # a bad filter must fail before the response begins
+    deque(map(view.points, view.members), 0)  # a bad filter must fail before the response begins
     provenance = Provenance(view.row, {"export": what, "query": _asked(query)})
     content: Iterator[bytes | str]
     if what == "trials":
@@ -79,16 +80,15 @@ def export(
         )
     elif query.violated:
         raise InputError("violated", "filters trials; choose rates with `check`")
-    elif not view.checks(query.check):
-        raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
-    elif query.format == "latex":
-        content = latex_table.latex_table(view, view.checks(query.check), provenance)
     else:
-        content = file_formats.encode(
-            *export.rate_tables(view, view.checks(query.check)), query.format, provenance
-        )
-    if what == "rates":  # they leave their note as they are counted, and it goes in a header
-        content = chain(list(islice(content, 1)), content)
+        checks = view.some_checks(query.check)
+        leave_note(view, checks)  # it goes in a header
+        if query.format == "latex":
+            content = latex_table.latex_table(view, checks, provenance)
+        else:
+            content = file_formats.encode(
+                *export.rate_tables(view, checks), query.format, provenance
+            )
     name = f"{view.row.id}-{what}.{'tex' if query.format == 'latex' else query.format}"
     return StreamingResponse(
         content, headers=_saved_as(name), media_type=_MEDIA_TYPES[query.format]

@@ -4,12 +4,11 @@ from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import (
+    MISSING,
     BaseModel,
     ConfigDict,
     Field,
-    SerializerFunctionWrapHandler,
     computed_field,
-    model_serializer,
 )
 
 from trifact.inference.splitting_runs import Outcome
@@ -96,6 +95,11 @@ class Located(BaseModel):
     parameters: Parameters
 
 
+def _unless_absent(description: str) -> Any:
+    """A field that is left out of the JSON where it is not given."""
+    return Field(MISSING, description=description)
+
+
 class Rate(Located):
     check: str
     trials: int
@@ -111,19 +115,15 @@ class Rate(Located):
     )
     ci_low: float | None
     ci_high: float | None
-    outcome: Outcome | None = Field(None, description="Under splitting, how the runs fared")
-    limit: float | None = Field(None, description="Where they fell short, the last level's chance")
-    note: str | None = Field(None, description="What a reader must know about that outcome")
-
-    @model_serializer(mode="wrap")
-    def _without_splitting(self, serialise: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        # With a return type, OpenAPI would describe that type and not the fields.
-        hidden = () if self.outcome else ("outcome", "limit", "note")
-        return {name: value for name, value in serialise(self).items() if name not in hidden}
+    outcome: Outcome | None = _unless_absent("Under splitting, how the runs fared")
+    limit: float | None = _unless_absent("Where they fell short, the last level's chance")
+    note: str | None = _unless_absent("What a reader must know about that outcome")
 
     @computed_field(description="The rate as every table prints it")
     def rate_text(self) -> str:
-        return formatting.estimate_text(self.rate, self.outcome)
+        return formatting.estimate_text(
+            self.rate, None if self.outcome is MISSING else self.outcome
+        )
 
     @computed_field(description="The interval as every table prints it")
     def interval_text(self) -> str:
@@ -146,6 +146,9 @@ class Overview(BaseModel):
     vacuous: bool
     worst: Rate
     worst_text: str = Field(description="The swept parameters of `worst`, as tables print them")
+    unjudged_text: str = Field(
+        description="The first few points at which a trial has no verdict; empty if none or all"
+    )
 
 
 class Trial(Located):

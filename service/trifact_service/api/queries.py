@@ -1,7 +1,8 @@
 """What requests have in common: the archive, paging, and filters by parameter."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,6 +14,8 @@ from trifact.study.spec import MAX_CHECKS
 from trifact_service.results.view import Archive, View
 
 MAX_PAGE_SIZE = 10_000
+
+Item = TypeVar("Item")
 
 
 async def _archive(request: Request) -> Archive:
@@ -33,6 +36,13 @@ class Paging(BaseModel):
 
     def page(self, items: list[Any], more: bool) -> dict[str, Any]:
         return {"items": items, "next_page_token": str(self.offset + len(items)) if more else None}
+
+    def page_from(
+        self, every: Sequence[Item], rows: Callable[[Sequence[Item]], list[Any]]
+    ) -> dict[str, Any]:
+        """`rows` gives one for each of this page's share of `every`."""
+        end = self.offset + self.page_size
+        return self.page(rows(every[self.offset : end]), end < len(every))
 
 
 class Filtered(BaseModel):
@@ -83,6 +93,10 @@ class WithChecks(Filtered):
         max_length=MAX_CHECKS,
         description="Ids, prefixes or inequalities; by default, the spec's",
     )
+
+
+class CellPage(Filtered, Paging):
+    pass
 
 
 class CheckPage(WithChecks, Paging):

@@ -21,15 +21,15 @@ from trifact_service.api.models import (
 from trifact_service.api.queries import (
     FILTERS,
     MAX_PAGE_SIZE,
+    CellPage,
     CheckPage,
     CheckPageQuery,
     CheckQuery,
     CurrentArchive,
-    Filtered,
-    Paging,
 )
 from trifact_service.common.records import ARROW
 from trifact_service.results import rates, summaries, trial_pages
+from trifact_service.results.overview import overview_rows
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["results"])
 
@@ -56,7 +56,7 @@ def violation_rates(
 def overview(archive: CurrentArchive, id: str, query: CheckQuery) -> Any:
     """One row for each check: where it is violated, and its highest rate."""
     view = query.view(archive, id)
-    return {"items": rates.overview(view, view.checks(query.check))}
+    return {"items": overview_rows(view, view.checks(query.check))}
 
 
 @_list_of("/curve", Rate)
@@ -104,7 +104,7 @@ def tightness(archive: CurrentArchive, id: str, query: Annotated[TightnessQuery,
     return query.page(tightness_rows(view, targets, checks, query.constant)[page], more)
 
 
-class TrialQuery(Filtered, Paging):
+class TrialQuery(CellPage):
     violated: str | None = Field(None, description="Only trials that violate this check")
     from_index: int = Field(0, ge=0, le=10**15, description="Skip the earlier trials of each cell")
 
@@ -134,7 +134,7 @@ def trials(
     )
 
 
-class SummaryQuery(Filtered, Paging):
+class SummaryQuery(CellPage):
     statistic: list[str] = Field([], description="By default, all")
     page_size: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
 
@@ -142,23 +142,16 @@ class SummaryQuery(Filtered, Paging):
 @_list_of("/summary", Summary)
 def summary(archive: CurrentArchive, id: str, query: Annotated[SummaryQuery, Query()]) -> Any:
     """Mean, standard deviation, standard error and quantiles of each statistic, by cell."""
-    view, end = query.view(archive, id), query.offset + query.page_size
+    view = query.view(archive, id)
     names = summaries.statistic_names(view, query.statistic)
-    return query.page(
-        summaries.summaries(view, view.members[query.offset : end], names), end < len(view.members)
-    )
-
-
-class CellPage(Filtered, Paging):
-    pass
+    return query.page_from(view.members, lambda some: summaries.summaries(view, some, names))
 
 
 @_list_of("/timings", Timing)
 def timings(archive: CurrentArchive, id: str, query: Annotated[CellPage, Query()]) -> Any:
     """The CPU time of each cell's solver. Unlike a statistic, it differs from run to run."""
-    view, end = query.view(archive, id), query.offset + query.page_size
-    rows = summaries.timings(view, view.members[query.offset : end])
-    return query.page(rows, end < len(view.members))
+    view = query.view(archive, id)
+    return query.page_from(view.members, lambda some: summaries.timings(view, some))
 
 
 @_list_of("/errors", ErrorRow)

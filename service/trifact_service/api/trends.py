@@ -7,7 +7,12 @@ from pydantic import BaseModel, Field
 
 from trifact.inference.crossings import Outcome
 from trifact_service.api.models import Located, Page, Parameters
-from trifact_service.api.queries import FILTERS, CheckPage, CurrentArchive, Filtered, Paging
+from trifact_service.api.queries import (
+    FILTERS,
+    CellPage,
+    CheckPage,
+    CurrentArchive,
+)
 from trifact_service.results.thresholds import chosen_searches, threshold_rows
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["results"])
@@ -40,16 +45,11 @@ class Threshold(Crossing, _Search):
     trials: int = Field(description="Of all those")
 
 
-class ThresholdQuery(Filtered, Paging):
-    pass
-
-
 @router.get("/thresholds", response_model=Page[Threshold], openapi_extra=FILTERS)
-def thresholds(archive: CurrentArchive, id: str, query: Annotated[ThresholdQuery, Query()]) -> Any:
+def thresholds(archive: CurrentArchive, id: str, query: Annotated[CellPage, Query()]) -> Any:
     """What the spec's `solve` has found: one row for each setting of the other parameters."""
-    view, end = query.view(archive, id), query.offset + query.page_size
-    searches = chosen_searches(view)
-    return query.page(threshold_rows(view, searches[query.offset : end]), end < len(searches))
+    view = query.view(archive, id)
+    return query.page_from(chosen_searches(view), lambda some: threshold_rows(view, some))
 
 
 class DecayPoint(Located):
@@ -99,7 +99,6 @@ def decay(archive: CurrentArchive, id: str, query: Annotated[DecayQuery, Query()
     """The constant of each check's printed exponent, fitted across the sweep or a range of Δ."""
     from trifact_service.results import decay_rows  # scipy.optimize is slow to load
 
-    view, end = query.view(archive, id), query.offset + query.page_size
+    view = query.view(archive, id)
     forms = decay_rows.forms_of(view, query.check, query.exponent)
-    rows = [decay_rows.decay_row(view, *pair) for pair in forms[query.offset : end]]
-    return query.page(rows, end < len(forms))
+    return query.page_from(forms, lambda some: [decay_rows.decay_row(view, *pair) for pair in some])

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from trifact.common.errors import InputError
 from trifact_service.api.models import Located, Page
-from trifact_service.api.queries import FILTERS, MAX_PAGE_SIZE, CurrentArchive, Filtered, Paging
+from trifact_service.api.queries import FILTERS, MAX_PAGE_SIZE, CellPage, CurrentArchive
 from trifact_service.results.counterexamples import worst_first
 
 router = APIRouter(prefix="/v1/experiments/{id}", tags=["results"])
@@ -23,7 +23,7 @@ class Counterexample(Located):
     direction: Literal["at_most", "at_least"] = Field(description="What the check asks of it")
 
 
-class CounterexampleQuery(Filtered, Paging):
+class CounterexampleQuery(CellPage):
     check: str = Field(description="One id, or an inequality")
     page_size: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
 

@@ -11,11 +11,18 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from trifact_service.client.entry import Client
+from trifact_service.client.entry import Client, encode_spec
 from trifact_service.client.experiment import Experiment
 from trifact_service.client.following import follow
 from trifact_service.common.formatting import size_text
 from trifact_service.common.problems import Conflict, NotFound, ServiceError
+
+
+def read_spec(path: Path) -> Any:
+    from trifact.study.documents import read_document  # slow to load
+
+    content, is_json = encode_spec(path)
+    return read_document(content, is_json=is_json)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def _reference(
     what: str, kind: str | None, server: str | None, token: str | None, plugins: list[Path] | None
 ) -> Iterable[Record]:
     with TemporaryDirectory() as folder:  # the reference needs no database of the user's
-        open(f"{folder}/empty", "x").close()
+        Path(folder, "empty").touch()
         with Place(server, token, f"sqlite:///{folder}/empty", plugins or [])() as connection:
             return list(
                 connection.client.transport.items(f"/v1/{what}", {"kind": kind} if kind else {})

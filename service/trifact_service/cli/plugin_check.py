@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from trifact_service.cli.connection import read_spec
 from trifact_service.cli.options import Format, Output
 from trifact_service.cli.printing import emit, print_table
-from trifact_service.client.entry import encode_spec
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import Record
 
@@ -26,14 +26,9 @@ def check_plugin(
 
     Example: trifact check-plugin examples/fastica.py
     """
-    from trifact.study.documents import read_document
     from trifact_service.runtime.rehearsal import rehearse
 
-    document = None
-    if spec:
-        content, is_json = encode_spec(spec)
-        document = read_document(content, is_json=is_json)
-    rows = rehearse(file, document, trials)
+    rows = rehearse(file, read_spec(spec) if spec else None, trials)
 
     def columns(row: Record) -> Record:
         return {name: row[name] for name in ("name", "role", "version", "trials", "errors")} | {

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from trifact_service.cli.connection import Connection, Place
+from trifact_service.cli.connection import Connection, Place, read_spec
 from trifact_service.cli.options import Format, Id, Output
-from trifact_service.cli.printing import emit, print_headline, print_outcome, print_table
+from trifact_service.cli.outcome import print_headline, print_outcome
+from trifact_service.cli.printing import emit, print_table
 from trifact_service.cli.trend_verbs import print_search
 from trifact_service.cli.wiring import connected, on_experiment
-from trifact_service.client.entry import encode_spec
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.problems import ServiceError
 from trifact_service.common.records import Record
@@ -47,10 +47,7 @@ def run(
 
     Example: trifact run examples/lemma15.yaml
     """
-    from trifact.study.documents import read_document
-
-    content, is_json = encode_spec(spec)
-    document = read_document(content, is_json=is_json)
+    document = read_spec(spec)
     with connect([document]) as connection:
         _finish(connection, connection.start_or_resume(document), format)
 

@@ -1,13 +1,8 @@
 """Verbs about how a rate changes along a parameter."""
 
 from trifact_service.cli.options import Checks, Delta, Exponent, Format, Output, Where, filters
-from trifact_service.cli.printing import (
-    emit,
-    paragraph,
-    print_by_setting,
-    print_headline,
-    print_table,
-)
+from trifact_service.cli.outcome import print_headline
+from trifact_service.cli.printing import emit, paragraph, print_table, print_with_notes
 from trifact_service.cli.wiring import on_experiment
 from trifact_service.client.experiment import Experiment
 from trifact_service.common.formatting import rate_text
@@ -15,22 +10,18 @@ from trifact_service.common.records import Record
 
 
 def _print_thresholds(rows: list[Record]) -> None:
-    notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
-
     def columns(row: Record) -> Record:
         return {
             row["solved"]: row["value_text"],
             "95% interval": row["interval_text"],
             "rate is": row["direction"],
             "trials": f"{row['trials']:,}",
-        } | ({"note": f"[{notes.index(row['note']) + 1}]" if row["note"] else ""} if notes else {})
+        }
 
     if rows:
         first = rows[0]
         paragraph(f"Where the failure rate of {first['check']} crosses {rate_text(first['rate'])}.")
-    print_by_setting([{k: v for k, v in row.items() if k != "check"} for row in rows], columns)
-    for number, note in enumerate(notes, 1):
-        paragraph(f"[{number}] {note}")
+    print_with_notes([{k: v for k, v in row.items() if k != "check"} for row in rows], columns)
 
 
 def print_search(experiment: Experiment) -> None:

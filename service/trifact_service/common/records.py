@@ -32,6 +32,11 @@ def as_query(values: Record) -> Record:
     return dict(query)
 
 
+def judged(row: Mapping[str, Any]) -> int:
+    """How many of a rate row's trials have a verdict."""
+    return int(row["trials"] - row["undefined"] - row["errors"])
+
+
 def by_statistic(summaries: Iterable[Record]) -> Iterator[Record]:
     for row in summaries:
         for name, values in row["statistics"].items():

@@ -8,10 +8,12 @@ from trifact.checks.check import Check
 from trifact.common.errors import InputError, shown
 from trifact.study.plan import Point
 from trifact_service.common.formatting import setting_text, with_powers
+from trifact_service.common.records import judged
 from trifact_service.figures import FigureOptions
 from trifact_service.figures.panels import COLOURS, MAX_PANELS, refuse_too_many_panels
-from trifact_service.results.rates import overview
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.member import Member, Target
+from trifact_service.results.overview import overview_rows
+from trifact_service.results.view import View
 
 MAX_POINTS = 20_000
 MAX_LINES = len(COLOURS)
@@ -44,9 +46,7 @@ def chosen_cells(view: View) -> list[Target]:
 
 def chosen_checks(view: View, options: FigureOptions, by_default: int) -> tuple[list[Check], str]:
     """All that were asked for, or else the spec's most telling, with a note that says so."""
-    checks = view.checks(options.check)
-    if not checks:
-        raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
+    checks = view.some_checks(options.check)
     if options.check or len(checks) == 1:
         return checks, ""
     some = _most_telling(view, checks)[:by_default]
@@ -58,13 +58,13 @@ def _most_telling(view: View, checks: list[Check]) -> list[Check]:
     """First those that are violated, but not in every trial."""
     if checks[0].id in view.kind.headline:
         return [check for check in checks if check.id in view.kind.headline]
-    rows = {row["check"]: row for row in overview(view, checks)}
+    rows = {row["check"]: row for row in overview_rows(view, checks)}
     if not rows:
         return checks[:1]
 
     def dullness(check: Check) -> tuple[bool, bool, int]:
         row = rows[check.id]
-        mixed = 0 < row["violations"] < row["trials"] - row["undefined"] - row["errors"]
+        mixed = 0 < row["violations"] < judged(row)
         return check.id.endswith(".corrected"), not mixed, -row["violations"]
 
     ranked = sorted(checks, key=dullness)
@@ -95,11 +95,6 @@ def axis_name(
     return asked or (numeric or candidates)[0]
 
 
-def _paired_with(view: View, name: str) -> list[str]:
-    groups = (group for group in view.row.spec["paired"] if name in group)
-    return [other for other in next(groups, []) if other != name]
-
-
 def followers(view: View, name: str, points: Sequence[Point]) -> list[str]:
     """The parameters that move with this one, and that its value decides."""
     values, outline = {point.get(name) for point in points}, view.row.outline
@@ -107,7 +102,7 @@ def followers(view: View, name: str, points: Sequence[Point]) -> list[str]:
     tied = [*outline["swept"] * (name in derived), *derived]
     return [
         other
-        for other in dict.fromkeys([*_paired_with(view, name), *tied])
+        for other in dict.fromkeys([*view.paired_with(name), *tied])
         if other != name
         and len({(point.get(name), point.get(other)) for point in points}) == len(values)
         and len({point.get(other) for point in points}) > 1
@@ -116,7 +111,7 @@ def followers(view: View, name: str, points: Sequence[Point]) -> list[str]:
 
 def placed(view: View, targets: Sequence[Target], names: Sequence[str]) -> list[Placed]:
     """Each target at its point, or at every value of those of `names` that have no effect on it."""
-    axes = {frozenset([name, *_paired_with(view, name)]) for name in names}
+    axes = {frozenset([name, *view.paired_with(name)]) for name in names}
     steps = [_steps(view, axis) for axis in sorted(axes, key=sorted)]
 
     def fitting(member: Member, point: Point, along: list[Point]) -> list[Point]:

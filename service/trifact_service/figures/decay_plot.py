@@ -9,12 +9,11 @@ from matplotlib.figure import SubFigure
 
 from trifact_service.common.formatting import with_powers
 from trifact_service.figures import FigureOptions, arranging, scales
-from trifact_service.figures.panels import COLOURS, Drawing, Panel, refuse_too_many_panels
+from trifact_service.figures.panels import COLOURS, MARKERS, Drawing, Panel, refuse_too_many_panels
 from trifact_service.results.decay_rows import decay_row, forms_of
 from trifact_service.results.rates import Row
 from trifact_service.results.view import View
 
-_MARKERS = "osD^PX*h"
 _CHECKS_BY_DEFAULT = 4
 
 
@@ -83,7 +82,7 @@ def _draw_rates(axes: Axes, line: list[Row], number: int, label: str) -> None:
     for chosen, alpha, name in ((used == 1, 1, label or None), (used == 0, 0.3, None)):
         look: dict[str, Any] = {"color": COLOURS[number], "alpha": alpha}
         seen, unseen = chosen & (rate > 0), chosen & (rate == 0)
-        axes.plot(x[seen], rate[seen], _MARKERS[number], ms=4, label=name, **look)
+        axes.plot(x[seen], rate[seen], MARKERS[number], ms=4, label=name, **look)
         axes.vlines(x[seen], low[seen], high[seen], lw=1.2, **look)
         axes.plot(x[unseen], high[unseen], "v", ms=6, mfc="none", **look)
 

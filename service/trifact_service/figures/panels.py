@@ -15,10 +15,11 @@ from trifact.common.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+MARKERS = "osD^PX*h"
 MAX_PANELS = 24
-# Publishers refuse matplotlib's default, Type 3.
-TRUETYPE_FONTS: Any = {"pdf.fonttype": 42}
-STYLE: Any = TRUETYPE_FONTS | {
+# Publishers refuse matplotlib's default of Type 3 fonts, and ask for 300 dots an inch.
+FOR_PRINT: Any = {"pdf.fonttype": 42, "savefig.dpi": 300}
+STYLE: Any = FOR_PRINT | {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,

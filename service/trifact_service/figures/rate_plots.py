@@ -19,15 +19,15 @@ from trifact_service.figures import FigureOptions, arranging, scales
 from trifact_service.figures.arranging import MAX_LINES, Placed
 from trifact_service.figures.panels import (
     COLOURS,
+    MARKERS,
     Drawing,
     Panel,
     refuse_too_many_panels,
     sentences,
 )
+from trifact_service.results.member import Target
 from trifact_service.results.rates import Row, curve_deltas, rows_for
-from trifact_service.results.view import Target, View
-
-_MARKERS = "osD^PX*h"
+from trifact_service.results.view import View
 
 Rows = dict[str, list[Row]]  # by check, one for each target
 Lines = dict[str, list[tuple[Point, Row]]]  # by label
@@ -116,7 +116,7 @@ def against_parameter(view: View, options: FigureOptions) -> Drawing:
             look: dict[str, Any] = {"color": COLOURS[number], "lw": 1.2}
             size, seen = 6 if len(line) < 60 else 2, rate > 0
             shown = np.where(seen, rate, np.nan)
-            axes.plot(at, shown, marker=_MARKERS[number], ms=size - 1, label=label or None, **look)
+            axes.plot(at, shown, marker=MARKERS[number], ms=size - 1, label=label or None, **look)
             axes.vlines(at[seen], low[seen], high[seen], alpha=0.7, **look)
             nested = size + 1.5 * (len(lines) - 1 - number)  # equal limits stay visible
             axes.plot(at[~seen], high[~seen], "v", ms=nested, mfc="none", **look)

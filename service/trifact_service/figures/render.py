@@ -34,6 +34,7 @@ _FIGURES: dict[str, Callable[[View, FigureOptions], Drawing]] = {
     "statistics": statistic_plots.against_parameter,
     "time": statistic_plots.against_time,
 }
+_MOST_PIXELS = 40_000_000
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
@@ -57,7 +58,10 @@ def render(
         figure = compose(shown, options.width, options.height, is_dark=is_dark)
         restyle(figure, options)
         metadata = _metadata(format, provenance.as_json(caption=drawing.caption))
-        figure.savefig(file, format=format, dpi=150, metadata=metadata)
+        dpi = min(
+            STYLE["savefig.dpi"], int((_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5)
+        )
+        figure.savefig(file, format=format, dpi=dpi, metadata=metadata)
     return file.getvalue()
 
 

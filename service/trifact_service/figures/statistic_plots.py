@@ -18,8 +18,9 @@ from trifact_service.figures.panels import (
     refuse_too_many_panels,
     sentences,
 )
+from trifact_service.results.member import Target
 from trifact_service.results.summaries import statistic_names, summaries, timings
-from trifact_service.results.view import Target, View
+from trifact_service.results.view import View
 
 SAMPLE = 1000
 _QUARTILES = ("median", "q25", "q75")

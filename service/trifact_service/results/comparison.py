@@ -10,9 +10,10 @@ from trifact.checks.check import Check
 from trifact.common.errors import InputError, shown
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
 from trifact.inference.pairing import paired_difference
+from trifact_service.results.member import Target
 from trifact_service.results.rates import Row
 from trifact_service.results.summaries import timings
-from trifact_service.results.view import Target, View
+from trifact_service.results.view import View
 
 Pair = tuple[Target, Target]
 
@@ -25,8 +26,7 @@ def pairs_by(view: View, by: str) -> Iterator[Pair]:
         reason = f"the spec does not sweep cells by {shown(by)}; it sweeps {swept or 'nothing'}"
         raise InputError("by", reason)
     view.refuse_too_many_points()
-    paired = (name for group in view.row.spec["paired"] if by in group for name in group)
-    free, targets = {by, *paired, *outline.get("derived", ())}, list(view.targets())
+    free, targets = {by, *view.paired_with(by), *outline.get("derived", ())}, list(view.targets())
     everywhere = [name for name in outline["swept"] if all(name in p for _, p in targets)]
     groups: dict[tuple[Any, ...], list[Target]] = {}
     for target in targets:

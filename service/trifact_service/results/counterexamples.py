@@ -8,10 +8,11 @@ from trifact.checks.check import Check
 from trifact.common.arrays import Integers
 from trifact.inference.tally import Columns, length
 from trifact.study.trial_block import columns_of
+from trifact_service.results.member import Member, Target
 from trifact_service.results.rare_rates import holders, stored_sides
 from trifact_service.results.rates import Row, in_passes, label
 from trifact_service.results.unstored import kept_violations, measured_again
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.view import View
 
 _MOST_RUN_AGAIN = 500
 _FOUND = np.dtype(

@@ -16,8 +16,10 @@ from trifact.inference.exponents import PrintedForm, given_form, printed_form
 from trifact.inference.splitting_runs import SPLITTING
 from trifact.inference.tail_likelihood import Reading
 from trifact_service.common.formatting import rate_text
+from trifact_service.common.records import judged
+from trifact_service.results.member import Member, Target
 from trifact_service.results.rates import Row, rows_for
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.view import View
 
 MAX_POINTS = 20_000
 # Each is about 8% above the last, so that a tail has several wherever it lies.
@@ -36,9 +38,7 @@ def forms_of(
     view: View, wanted: Sequence[str], exponent: str | None
 ) -> list[tuple[Check, PrintedForm]]:
     """The chosen checks that have an exponent, each with it."""
-    checks, words = view.checks(wanted), view.kind.vocabulary
-    if not checks:
-        raise InputError("check", f"the spec has none; name one, such as {view.kind.example!r}")
+    checks, words = view.some_checks(wanted), view.kind.vocabulary
     if exponent is not None:
         try:
             formula = parse_formula(exponent, words.names)
@@ -114,8 +114,7 @@ def _reading(member: Member, row: Row, factor: float, exponent: float) -> Readin
         return Reading(row["cell"], factor, exponent, rate, low, high)
     declared = member.kind.parameters
     draws = frozenset(item for item in member.setting.items() if declared[item[0]].group == "data")
-    judged = row["trials"] - row["undefined"] - row["errors"]
-    return Reading(draws, factor, exponent, rate, low, high, judged)
+    return Reading(draws, factor, exponent, rate, low, high, judged(row))
 
 
 def _texts(decay: Decay | None) -> Row:

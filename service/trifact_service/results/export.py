@@ -14,10 +14,11 @@ from trifact.inference.tally import COUNTS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
 from trifact_service.common.records import column_name
+from trifact_service.results.member import Member
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes, rows_for
 from trifact_service.results.trial_pages import Listed, read_trials
-from trifact_service.results.view import Member, View
+from trifact_service.results.view import View
 
 _ROWS_PER_CHUNK = 20_000
 

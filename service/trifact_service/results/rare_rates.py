@@ -11,7 +11,8 @@ from trifact.inference.intervals import ALPHA
 from trifact.inference.splitting_runs import RAREST, SPLITTING, RareRate, Runs, rare_rate
 from trifact.study.plan import Point
 from trifact_service.common.formatting import rate_text
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.member import Member, Target
+from trifact_service.results.view import View
 
 _NOTES = {
     "scattered": "The runs differ so widely that a few carry the mean, and the interval may be too "

@@ -15,25 +15,23 @@ from trifact.common.errors import InputError
 from trifact.inference.delta import smallest_delta
 from trifact.inference.tally import (
     COUNTS,
-    ERRORS,
-    UNDEFINED,
-    VIOLATIONS,
     length,
     rate_rows,
     tally,
 )
 from trifact.study.plan import Point
 from trifact_service.common.errand import errand
-from trifact_service.common.formatting import setting_text
 from trifact_service.common.problems import Unavailable
+from trifact_service.results.member import Member, Target
 from trifact_service.results.rare_rates import rare_rows
-from trifact_service.results.view import Member, Target, View
+from trifact_service.results.view import View
 from trifact_service.store.counters import keep_rebuilt
 from trifact_service.store.links import decode_counts
 from trifact_service.store.schema import ACTIVE
 
 Row = dict[str, Any]
 Item = TypeVar("Item")
+_Wanted = dict[Member, tuple[int, list[tuple[int, Point]]]]  # trials, and each point with its place
 
 CURVE_DELTAS = [0.001, 0.002, 0.005, *(step / 100 for step in (*range(1, 50), *range(50, 100, 5)))]
 _TARGETS_PER_PASS = 1000
@@ -53,6 +51,22 @@ def count(
     view: View, targets: Sequence[Target], checks: Sequence[Check]
 ) -> tuple[Integers, list[int]]:
     """Counts of shape (targets, checks, COUNTS), and the number of trials behind each target."""
+    counts, trials, wanted = _counted_already(view, targets, checks)
+    _count_from_trials(view, wanted, checks, counts)
+    return counts, trials
+
+
+def leave_note(view: View, checks: Sequence[Check]) -> None:
+    """Leave now the note that counting every target would, for an answer that is streamed."""
+    if view.design.keep is not None and not view.design.sampler:
+        for targets in in_passes(view.targets()):
+            _counted_already(view, targets, checks)
+
+
+def _counted_already(
+    view: View, targets: Sequence[Target], checks: Sequence[Check]
+) -> tuple[Integers, list[int], _Wanted]:
+    """What `count` gives from the stored counts alone, and what it has still to count."""
     own = view.design.check_ids
     slots = {id: slot for slot, id in enumerate(own)}
     kept = all(check.id in slots for check in checks)
@@ -74,8 +88,7 @@ def count(
             )
             trials.append(seen[member])
             uncounted.setdefault(member, []).append((at, point))
-    _count_from_trials(view, {m: (seen[m], p) for m, p in uncounted.items()}, checks, counts)
-    return counts, trials
+    return counts, trials, {member: (seen[member], own) for member, own in uncounted.items()}
 
 
 def _kept_counts(view: View, members: Sequence[Member]) -> dict[Member, tuple[int, Integers]]:
@@ -108,10 +121,7 @@ def _kept_counts(view: View, members: Sequence[Member]) -> dict[Member, tuple[in
 
 
 def _count_from_trials(
-    view: View,
-    wanted: dict[Member, tuple[int, list[tuple[int, Point]]]],
-    checks: Sequence[Check],
-    counts: Integers,
+    view: View, wanted: _Wanted, checks: Sequence[Check], counts: Integers
 ) -> None:
     if not checks:
         return
@@ -171,68 +181,6 @@ def rates_page(
 ) -> tuple[list[Row], bool]:
     targets, page, more = page_of(view.targets(), len(checks), offset, limit)
     return rows_for(view, targets, checks)[page], more
-
-
-def overview(view: View, checks: Sequence[Check]) -> list[Row]:
-    """For each check: at how many points it is violated, and its row with the highest rate."""
-    view.refuse_too_many_points()
-    if view.design.sampler:
-        return _rare_overview(view, checks)
-    totals = np.zeros((len(checks), len(COUNTS)), dtype=np.int64)
-    points, violated_at = 0, np.zeros(len(checks), dtype=np.int64)
-    highest, worst = np.full(len(checks), -np.inf), dict[int, tuple[Target, Integers, int]]()
-    trials_total = 0
-    for targets in in_passes(view.targets()):
-        counts, trials = count(view, targets, checks)
-        judged = np.array(trials)[:, None] - counts[..., UNDEFINED] - counts[..., ERRORS]
-        rate = np.where(judged > 0, counts[..., VIOLATIONS] / np.maximum(judged, 1), -1)
-        for slot, at in enumerate(rate.argmax(axis=0)):
-            if rate[at, slot] > highest[slot]:
-                highest[slot], worst[slot] = (
-                    rate[at, slot],
-                    (targets[at], counts[at, slot], trials[at]),
-                )
-        points, trials_total = points + len(targets), trials_total + sum(trials)
-        totals += counts.sum(axis=0)
-        violated_at += (counts[..., VIOLATIONS] > 0).sum(axis=0)
-    if not points or not checks:
-        return []
-    places, counted, seen = zip(*worst.values(), strict=True)
-    numbers = rate_rows(np.array(counted), seen, list(map(view.interval, seen)))
-    rows = []
-    for slot, check in enumerate(checks):
-        member, point = places[slot]
-        violations, undefined, errors, *_, vacuous = totals[slot].tolist()
-        rows.append(
-            _overview_of(view, check, label(member, point, check) | numbers[slot])
-            | {"points": points, "points_violated": int(violated_at[slot]), "trials": trials_total}
-            | {"violations": violations, "undefined": undefined, "errors": errors}
-            | {"vacuous": 0 < vacuous == trials_total - undefined - errors}
-        )
-    return rows
-
-
-def _overview_of(view: View, check: Check, worst: Row) -> Row:
-    is_remarked = check.id in view.kind.checks and check.id not in view.kind.headline
-    return (
-        {"check": check.id, "title": check.title, "note": check.note}
-        | {"remark": view.kind.remark * is_remarked, "worst": worst}
-        | {"worst_text": setting_text(worst["parameters"], view.row.outline["swept"])}
-    )
-
-
-def _rare_overview(view: View, checks: Sequence[Check]) -> list[Row]:
-    every, found = rare_rows(view, list(view.targets()), checks), []
-    for slot, check in enumerate(checks if every else ()):
-        rows = every[slot :: len(checks)]
-        worst = max(rows, key=lambda row: (row["rate"] or 0, row["ci_high"] or 0))
-        found.append(
-            _overview_of(view, check, worst)
-            | {n: sum(row[n] for row in rows) for n in ("trials", *COUNTS[: ERRORS + 1])}
-            | {"points": len(rows), "points_violated": sum(row["violations"] > 0 for row in rows)}
-            | {"vacuous": all(row["vacuous"] for row in rows)}
-        )
-    return found
 
 
 def smallest_deltas(

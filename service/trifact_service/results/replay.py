@@ -12,8 +12,9 @@ from trifact.study.trial_block import differing, side_by_side
 from trifact_service.common.errand import errand
 from trifact_service.common.problems import Conflict, NotFound, TooLarge
 from trifact_service.common.records import column_name
+from trifact_service.results.member import Member
 from trifact_service.results.provenance import KEY, Provenance
-from trifact_service.results.view import Member, View
+from trifact_service.results.view import View
 from trifact_service.store.rows import read_listed
 from trifact_worker import tasks
 from trifact_worker.local import WorkerFailed

@@ -6,7 +6,8 @@ from typing import Any
 from trifact.common.errors import InputError, unknown
 from trifact.inference.moments import Spool
 from trifact_service.common.errand import errand
-from trifact_service.results.view import TRIALS_PER_READ, Member, View
+from trifact_service.results.member import Member
+from trifact_service.results.view import TRIALS_PER_READ, View
 from trifact_service.store.rows import read_seconds
 
 _SPOOLS_AT_ONCE = 16
@@ -48,9 +49,9 @@ def timings(view: View, members: Sequence[Member]) -> list[dict[str, Any]]:
     for member in members:
         seen, spool = prefixes[member.position].seen, Spool()
         for start in range(0, seen, TRIALS_PER_READ):
-            errand().take_turn(seen)
+            stop = min(start + TRIALS_PER_READ, seen)
+            errand().take_turn(stop - start)
             with view.archive.database.reading() as connection:
-                stop = min(start + TRIALS_PER_READ, seen)
                 spool.add(read_seconds(connection, member.cell_id, start, stop))
         rows.append(
             {"cell": member.position, "parameters": member.labels, "cpu_seconds": spool.summary()}

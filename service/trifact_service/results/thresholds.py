@@ -12,8 +12,9 @@ from trifact.inference.spans import Span
 from trifact.study.plan import Point
 from trifact.study.spec import Solve
 from trifact_service.common.formatting import rate_text
+from trifact_service.results.member import Target
 from trifact_service.results.rates import Row, rows_for
-from trifact_service.results.view import Target, View
+from trifact_service.results.view import View
 from trifact_service.store.schema import ACTIVE
 
 Visits = dict[float, Target]  # of one search, by value

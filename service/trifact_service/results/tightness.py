@@ -13,9 +13,10 @@ from trifact.inference import promises
 from trifact.inference.closeness import tightness
 from trifact.inference.intervals import ALPHA
 from trifact.inference.promises import Evidence, constant_at, printed_failure, rate_limits
+from trifact_service.results.member import Target
 from trifact_service.results.rare_rates import Sources
 from trifact_service.results.rates import Row, in_passes, label, rows_for
-from trifact_service.results.view import Target, View
+from trifact_service.results.view import View
 
 _LATENTS_AVERAGED = 2**17  # where a printed probability depends on S
 _NO_PROBABILITY: Row = dict.fromkeys(("c_max", "c_needed", "c_max_overall", "probability"))

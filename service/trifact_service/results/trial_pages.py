@@ -11,10 +11,11 @@ from trifact.common.arrays import Flags
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock, columns_of, side_by_side
 from trifact_service.common.errand import errand
+from trifact_service.results.member import Member
 from trifact_service.results.rare_rates import holders
 from trifact_service.results.rates import Row, in_passes
 from trifact_service.results.unstored import kept_violations, measured_again
-from trifact_service.results.view import Member, View
+from trifact_service.results.view import View
 from trifact_service.store.rows import read_errors, read_listed
 
 

@@ -7,8 +7,9 @@ from trifact.study.counting import KEPT_VIOLATIONS
 from trifact.study.plan import Point
 from trifact.study.trial_block import TrialBlock
 from trifact_service.common.errand import errand
+from trifact_service.results.member import Member
 from trifact_service.results.replay import in_worker
-from trifact_service.results.view import Member, Prefix, View
+from trifact_service.results.view import Prefix, View
 from trifact_worker import tasks
 
 _ONLY_THE_FIRST = (

@@ -17,7 +17,6 @@ from trifact.checks.vocabulary import failed
 from trifact.common.errors import InputError
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
 from trifact.plugins.installed import Installed
-from trifact.study import aims
 from trifact.study.axes import MAX_POINTS
 from trifact.study.cells import Cell
 from trifact.study.kind import Kind
@@ -26,6 +25,7 @@ from trifact.study.selection import select_checks, select_one
 from trifact_service.common.errand import errand
 from trifact_service.common.problems import NotFound
 from trifact_service.results.columns import ColumnReader
+from trifact_service.results.member import Member, Target
 from trifact_service.store import requests
 from trifact_service.store.database import Database
 from trifact_service.store.designs import Design, ExperimentRow, design_of
@@ -59,62 +59,6 @@ _PREFIXES = select(*_links["position", "seen", "errors", "samples"]).where(*_SOM
 _COUNTED = select(*_links["position", "seen", "counts", "fingerprint"]).where(*_SOME)
 
 Filters = Mapping[str, Sequence[Any]]
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    """A cell in an experiment. The API calls its `position` the cell's number."""
-
-    position: int
-    cell_id: int
-    kind: Kind
-    cell: Cell
-    points: list[Point]
-    probes: list[list[Any]] | None  # under `solve`: the search, value and point of each use
-
-    @property
-    def labels(self) -> Point:
-        own, evaluation = self.cell.parameters, self.kind.evaluation
-        labels = {n: v for n, v in self.points[0].items() if n not in evaluation or n in own}
-        return labels | ({"check": self.aim} if self.aim else {})
-
-    @property
-    def aim(self) -> str | None:
-        """The check that its runs aim at, under a sampler."""
-        return self.cell.parameters.get(aims.CHECK)
-
-    @cached_property
-    def unaimed(self) -> tuple[Any, ...]:
-        return aims.unaimed(self.kind, self.cell)
-
-    @property
-    def setting(self) -> Point:
-        return self.kind.setting(self.cell)
-
-    def numbers(self, point: Point) -> dict[str, float]:
-        return self.kind.numbers(self.cell, point)
-
-    def matches(self, name: str, allowed: Sequence[Any]) -> bool:
-        if name == "cell":
-            return self.position in allowed
-        if name in self.points[0]:
-            return self.points[0][name] in allowed
-        setting = self.setting
-        values = {setting.get(own) for own in self.kind.parameters[name].sets or (name,)}
-        if values != {None}:
-            return len(values) == 1 and values.pop() in allowed
-        return any(value is None or self._is_unchanged_by(name, value) for value in allowed)
-
-    def _is_unchanged_by(self, name: str, value: Any) -> bool:
-        """A cell belongs at every value of a parameter that has no effect on it."""
-        try:
-            changed = self.kind.cell(self.cell.seed, self.cell.parameters | {name: value})
-        except InputError:
-            return False
-        return aims.unaimed(self.kind, changed) == self.unaimed
-
-
-Target = tuple[Member, Point]
 
 
 class Prefix(NamedTuple):
@@ -250,6 +194,17 @@ class View:
             self._measured(c, "check") for c in select_checks(self.kind, wanted, "check", others)
         ]
 
+    def some_checks(self, wanted: Sequence[str] | None) -> list[Check]:
+        """For an answer that is nothing without one."""
+        if not (checks := self.checks(wanted)):
+            raise InputError("check", f"the spec has none; name one, such as {self.kind.example!r}")
+        return checks
+
+    def paired_with(self, name: str | None) -> list[str]:
+        """The other parameters of its group in the spec's `paired`."""
+        group: list[str] = next((own for own in self.row.spec["paired"] if name in own), [])
+        return [other for other in group if other != name]
+
     def check(self, text: str, field: str) -> Check:
         others = self.design.registry.relatives(self.kind)
         return self._measured(select_one(self.kind, text, field, others), field)
@@ -296,11 +251,10 @@ class View:
 
     def _links(self, members: Iterable[Member], query: Any) -> dict[int, Any]:
         positions, found = sorted({member.position for member in members}), dict[int, Any]()
-        with self.archive.database.reading() as connection:
-            for first in range(0, len(positions), ROWS_PER_STATEMENT):
-                some = {"id": self.row.id, "at": positions[first : first + ROWS_PER_STATEMENT]}
-                rows = connection.execute(query, some)
-                found |= {row.position: row for row in rows}
+        for first in range(0, len(positions), ROWS_PER_STATEMENT):
+            some = {"id": self.row.id, "at": positions[first : first + ROWS_PER_STATEMENT]}
+            with self.archive.database.reading() as connection:
+                found |= {row.position: row for row in connection.execute(query, some)}
         if len(found) < len(positions):
             raise NotFound(DELETED_MEANWHILE)
         return found

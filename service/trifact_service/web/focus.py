@@ -12,9 +12,10 @@ from trifact.common.errors import InputError
 from trifact.kinds.built_in import BUILT_IN
 from trifact.study.plan import Point
 from trifact_service.api.queries import Filtered
-from trifact_service.results.rates import overview
-from trifact_service.results.view import Archive, Member, View
-from trifact_service.web.wording import judged
+from trifact_service.common.records import judged
+from trifact_service.results.member import Member
+from trifact_service.results.overview import overview_rows
+from trifact_service.results.view import Archive, View
 
 Pairs = Iterable[tuple[str, str]]
 
@@ -112,7 +113,7 @@ class Focus:
         counted = View(
             view.archive, view.row, view.design, view.all_members[:_CELLS_SURVEYED], filters={}
         )
-        rows = overview(counted, view.checks()) if len(own) > 1 else []
+        rows = overview_rows(counted, view.checks()) if len(own) > 1 else []
         telling = [row["check"] for row in rows if 0 < row["violations"] < judged(row)]
         return view.check([*telling, *own][0], "check") if own else None
 
@@ -161,9 +162,8 @@ class Focus:
         at = found.index(self.point.get(name)) if self.point.get(name) in found else 0
         return found[max(0, at - _VALUES_IN_MENU // 2) :][:_VALUES_IN_MENU]
 
-    def _moving_with(self, name: str | None) -> list[str]:
-        groups = (group for group in self.view.row.spec["paired"] if name in group)
-        return next(groups, [name] if name else [])
+    def _moving_with(self, name: str | None) -> list[str | None]:
+        return [name, *self.view.paired_with(name)]
 
     @cached_property
     def x(self) -> str | None:

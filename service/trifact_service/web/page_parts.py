@@ -8,6 +8,7 @@ from trifact.checks.check import Check
 from trifact.common.errors import InputError
 from trifact_service.results import rates, summaries, trial_pages
 from trifact_service.results.counterexamples import worst_first
+from trifact_service.results.overview import note_on, overview_rows
 from trifact_service.results.thresholds import chosen_searches, threshold_rows
 from trifact_service.results.view import View
 from trifact_service.web.focus import Focus
@@ -31,7 +32,8 @@ def _one_cell(focus: Focus) -> View:
 
 
 def rate(focus: Focus) -> Context:
-    return {"row": rates.rows_for(focus.view, [(focus.member, focus.point)], [_check(focus)])[0]}
+    row = rates.rows_for(focus.view, [(focus.member, focus.point)], [_check(focus)])[0]
+    return {"row": row, "check_note": note_on(_check(focus), [focus.member])}
 
 
 def headline(focus: Focus) -> Context:
@@ -39,14 +41,14 @@ def headline(focus: Focus) -> Context:
     ids = [id for id in view.kind.headline if id in view.design.check_ids]
     held = {name: [v] for name, v in focus.evaluated_at.items() if name in focus.swept}
     view = view.where(**held)  # at one point a cell, so that each trial counts once
-    return {"rows": rates.overview(view, view.checks(ids))}
+    return {"rows": overview_rows(view, view.checks(ids))}
 
 
 def overview(focus: Focus) -> Context:
     view = focus.view
     checks = view.checks([focus.address.check]) if focus.address.check else []
-    rows = rates.overview(view, view.checks())  # apart, since the stored counts answer these
-    rows = rates.overview(view, checks) + rows if checks else rows
+    rows = overview_rows(view, view.checks())  # apart, since the stored counts answer these
+    rows = overview_rows(view, checks) + rows if checks else rows
     return {"rows": sorted(rows, key=lambda row: not row["violations"])}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from trifact.inference.intervals import CLOPPER_PEARSON, CONFIDENCE_SEQUENCE
 from trifact_service.api.models import Experiment, Validated
 from trifact_service.common.formatting import interval_text, size_text
+from trifact_service.common.records import judged
 
 Row = Mapping[str, Any]
 
@@ -64,10 +65,6 @@ def size(outline: Validated) -> str:
 
 def setting(values: Row) -> str:
     return ", ".join(f"{'Δ' if name == 'delta' else name} = {v}" for name, v in values.items())
-
-
-def judged(row: Row) -> int:
-    return int(row["trials"] - row["undefined"] - row["errors"])
 
 
 def interval_name(row: Row) -> str:

@@ -16,15 +16,15 @@ from trifact.fitting.inputs import has_gaps
 from trifact.fitting.known import KnownEntries
 from trifact.fitting.reading import LabelledMatrix
 from trifact.solving.linear import Matrix
-from trifact_service.figures.panels import TRUETYPE_FONTS
+from trifact_service.figures.panels import FOR_PRINT
 
 MAX_PIXELS = 600
 MAX_LABELS = 50
 
 
 def save_picture(matrix: LabelledMatrix, factors: Factors, path: Path) -> None:
-    with matplotlib.rc_context(TRUETYPE_FONTS):
-        draw(matrix, factors).savefig(path, dpi=150)
+    with matplotlib.rc_context(FOR_PRINT):
+        draw(matrix, factors).savefig(path)
 
 
 def draw(matrix: LabelledMatrix, factors: Factors) -> Figure:
