@@ -190,15 +190,15 @@ def test_anndata_keeps_its_labels_and_stays_sparse(tmp_path):
 
 
 def test_a_formula_without_its_value_is_no_gap(tmp_path):
-    book = Workbook()
+    book, wide = Workbook(), ReadOptions(wide=True)
     for row in (["id", "a", "b"], ["x", 1, None], ["y", 2, 3]):
         book.active.append(row)
     book.save(tmp_path / "R.xlsx")
-    np.testing.assert_array_equal(read_matrix(tmp_path / "R.xlsx").values, [[1, NAN], [2, 3]])
+    np.testing.assert_array_equal(read_matrix(tmp_path / "R.xlsx", wide).values, [[1, NAN], [2, 3]])
     book.active["C2"] = "=B2*2"
     book.save(tmp_path / "R.xlsx")
     with pytest.raises(ValueError, match="formula in C2"):
-        read_matrix(tmp_path / "R.xlsx")
+        read_matrix(tmp_path / "R.xlsx", wide)
 
 
 @pytest.mark.parametrize("name", ["R.npz", "R.mat"])

@@ -79,6 +79,10 @@ def test_a_long_table_is_asked_about_and_then_read(read, monkeypatch, save, coun
     "frame",
     [
         ratings(20).iloc[:, :2],
+        ratings(2),
+        ratings(3).iloc[:, :3].set_axis(["plant", "visitor", "visits"], axis=1),
+        pd.DataFrame({"plant": ["rose", "iris"], "site": [7, 4], "visits": [2, 5]}),
+        pd.DataFrame({"plant": [7, 8], "site": 0, "visits": [1.5, 4]}),
         ratings(20).iloc[:, ::-1],
         ratings(20).reset_index(),
         ratings(20).set_axis(["pupil", "question", "points", "when"], axis=1),

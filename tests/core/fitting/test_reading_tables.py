@@ -89,7 +89,7 @@ def test_numeric_labels_are_never_taken_for_data(read, seed):
 
 
 def test_a_line_that_looks_like_labels_can_be_declared_data(read):
-    assert read("1,2,3\n0,5,0\n4,4,1", header=False).values.shape == (3, 3)
+    assert read("1,2,3\n0,5,0\n4,4,1", header=False, wide=True).values.shape == (3, 3)
 
 
 @pytest.mark.parametrize(("mark", "value"), [(".", 1234), (",", 1.234)])

@@ -97,7 +97,7 @@ def _array_under_options(matrix: LabelledMatrix, options: ReadOptions) -> Labell
 
         listed = read_long_array(values, options)
         return replace(listed, notes=(*matrix.notes, *listed.notes))
-    elif values.shape[1] in (3, 4) and not (matrix.rows or matrix.columns):
+    elif len(values) > 4 and values.shape[1] in (3, 4) and not (matrix.rows or matrix.columns):
         rows = enumerate(values[sampled(len(values))].tolist())
         lines = [Line(i, list(map(cell_text, row))) for i, row in rows]
         ask_if_long(Grid(lines, list(range(values.shape[1]))), options)

@@ -17,7 +17,7 @@ from trifact.fitting.reading.numerals import is_number, is_text
 SAMPLED_LINES = 2000
 WIDEST = 40
 _SEARCHED = 6
-_MANY = 50
+_FEW, _MANY = 8, 50
 _KEY_HEADING = re.compile(
     r"(user|item|movie|product|customer|book|song|doc(ument)?|word|term|gene|cell|sample|drug|site"
     r"|species|node|row|col(umn)?|source|target|src|dst|from|to|i|j|u|v|variable)[ _.]?(id|\d)?"
@@ -58,9 +58,7 @@ class _Column:
 
     @property
     def could_be_keys(self) -> bool:
-        # The first lines of a sorted table may all have one key.
-        varies = len(self.counts) > 1 or len(self.cells) >= _MANY
-        return (self.is_text or self.is_whole) and varies
+        return self.is_text or self.is_whole
 
     @property
     def repeats(self) -> bool:
@@ -79,18 +77,18 @@ def ask_if_long(grid: Grid, options: ReadOptions) -> None:
     lines = [grid.lines[i] for i in sampled(len(grid.lines))]
     headed = heads_columns(lines) if options.has_header is None else options.has_header
     body = lines[grid.least_header_rows(options) if headed else 0 :]
-    if len(body) < 2:
-        return
     dropped = grid.find("--drop", options.drop) if options.drop else []
+    if len(body) < 2 or len(dropped) == len(grid.positions):
+        return
     columns = [
         _Column(j, lines[0].cells[j] if headed else "", [line.cells[j] for line in body])
         for j in range(len(grid.positions))
         if j not in dropped
     ]
-    if len(columns) > 2 and not columns[0].repeats and _numbers_the_lines(columns[0], headed):
-        candidates = columns[1:]
-    else:
-        candidates = columns
+    # A few keys may count up by chance.
+    spare = len(columns) > (3 if len(body) < _FEW and columns[0].heading else 2)
+    numbered = spare and not columns[0].repeats and _numbers_the_lines(columns[0], headed)
+    candidates = columns[1:] if numbered else columns
     for keys in combinations(candidates[:_SEARCHED], 2):
         rest = [column for column in candidates if column not in keys]
         leading = keys == tuple(candidates[:2]) and (candidates is columns or len(rest) == 1)
@@ -138,7 +136,10 @@ def _may_be_keys(first: _Column, second: _Column, rest: list[_Column], leading: 
     n, keys = len(first.cells), (first, second)
     # Independent measurements would tie in both columns this often. Keys hardly ever do.
     expected = first.chance_of_a_tie * second.chance_of_a_tie * n * (n - 1) / 2
-    could_be_keys = first.could_be_keys and second.could_be_keys
+    narrow = leading and sum(not column.is_time for column in rest) <= 1
+    # The first lines of a sorted table may all have one key.
+    vary = narrow or n >= _MANY or min(len(key.counts) for key in keys) > 1
+    could_be_keys = first.could_be_keys and second.could_be_keys and vary
     telling = expected >= (3 if leading and could_be_keys and len(rest) <= 3 else 8)
     if not (telling or could_be_keys):
         return False
@@ -153,6 +154,8 @@ def _may_be_keys(first: _Column, second: _Column, rest: list[_Column], leading: 
     valued = any(_VALUE_HEADING.fullmatch(column.heading) for column in rest[:1])
     if all(_KEY_HEADING.fullmatch(key.heading) for key in keys):
         return first.repeats or valued or numeric <= 1
+    if narrow and n < _FEW:  # too short to show whether its keys repeat
+        return True
     if not leading:
         both_words = first.is_text and second.is_text
         return both_words and first.repeats and second.repeats and once and numeric <= 2
