@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} trials [{elapsed}{postfix}]"
 # A file gets a plain line this often.
 _LOGGED_SECONDS = 5
+_NONE_YET = "starting; a first run also compiles"
 
 
 def follow(
@@ -31,7 +32,7 @@ def follow(
             return f"{len(active)} experiments left" if active else ""
         speed, left = active[0].trials_per_second, active[0].seconds_left
         if active[0].waiting or not speed:
-            return active[0].waiting or ""
+            return active[0].waiting or ("" if active[0].trials_done else _NONE_YET)
         ahead = "searching" if left is None else f"{tqdm.format_interval(left)} left"
         return f"{speed:,.{0 if speed >= 10 else 2}f}/s, {ahead}"
 
