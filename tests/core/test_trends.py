@@ -7,9 +7,9 @@ from scipy.special import expit
 from tests.support import known_decays
 from tests.support.known_crossings import CASES, UNIT, Case, covers, grid_trials, search, trials_of
 from tests.support.known_decays import DESIGNS, fitted
-from trifact.inference.crossings import crossings
 from trifact.inference.exponents import printed_form
 from trifact.inference.probes import Survey, counted_probe
+from trifact.inference.search_outcome import crossings
 from trifact.inference.spans import Span
 from trifact.kinds.built_in import BUILT_IN
 

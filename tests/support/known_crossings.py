@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from trifact.inference.bisection import next_round
-from trifact.inference.crossings import crossings
 from trifact.inference.intervals import clopper_pearson
 from trifact.inference.probes import Survey, counted_probe
+from trifact.inference.search_outcome import crossings
 from trifact.inference.spans import Span
 
 

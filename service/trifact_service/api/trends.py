@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from trifact.inference.crossings import Outcome
+from trifact.inference.search_outcome import Outcome
 from trifact_service.api.models import Located, Page, Parameters
 from trifact_service.api.queries import (
     FILTERS,

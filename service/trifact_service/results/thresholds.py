@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trifact.common.errors import InputError
-from trifact.inference.crossings import Crossing, Outcome, crossings
 from trifact.inference.probes import ABOVE, Probe, Survey, counted_probe, runs_probe
+from trifact.inference.search_outcome import Crossing, Outcome, crossings
 from trifact.inference.spans import Span
 from trifact.study.plan import Point
 from trifact.study.spec import Solve
