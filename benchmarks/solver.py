@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.solver_peers import against, fast_ica, mini_batch, spams_learner
+from benchmarks.solver_peers import against, fast_ica, spams_learner
 from benchmarks.table import Line
 from tests.core.solving.planted import plant
 
@@ -13,5 +13,3 @@ def measure() -> Iterator[Line]:
     for seed in SEEDS:
         peers = {"FastICA": fast_ica, "SPAMS": spams_learner(100)}
         yield from against(peers, f"fit at §6.2, matrix {seed}", plant(seed).matrix(), K, S, 21)
-    peers = {"MiniBatchDictionaryLearning": mini_batch}
-    yield from against(peers, f"fit at §6.2, matrix {seed}", plant(seed).matrix(), K, S, 1)

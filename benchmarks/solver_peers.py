@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import spams
-from sklearn.decomposition import FastICA, MiniBatchDictionaryLearning
+from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
@@ -60,13 +60,6 @@ def spams_learner(batches: int) -> Learner:
         return spams.omp(signals, atoms, L=s, numThreads=1).toarray().T
 
     return learn
-
-
-def mini_batch(Y: Floats, k: int, s: int) -> Floats:
-    learner = MiniBatchDictionaryLearning(
-        k, alpha=0.3, transform_algorithm="omp", transform_n_nonzero_coefs=s, random_state=0
-    )
-    return learner.fit_transform(Y / np.sqrt(np.mean(np.sum(Y**2, axis=1))))
 
 
 def error_of(R: Floats, factors: tuple[Floats, ...]) -> float:
