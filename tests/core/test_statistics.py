@@ -107,10 +107,10 @@ def test_a_trial_has_the_same_bits_alone_and_among_others(setting):
                 np.testing.assert_array_equal(found[name], alone.columns(measure)[name])
 
 
-def test_a_trial_that_raises_in_a_batch_spoils_no_other(monkeypatch):
-    cell, batch = cell_of("bounds", 0, {"n": 90, "m": 80, "k": 12}), Draws.batch
+def test_a_trial_that_raises_in_a_bundle_spoils_no_other(monkeypatch):
+    cell, bundle = cell_of("bounds", 0, {"n": 90, "m": 80, "k": 12}), Draws.bundle
     sound = run_trials(cell, 0, 9).values
-    monkeypatch.setattr(Draws, "batch", lambda self, at: 1 / 0 if 4 in at else batch(self, at))
+    monkeypatch.setattr(Draws, "bundle", lambda self, at: 1 / 0 if 4 in at else bundle(self, at))
     block = run_trials(cell, 0, 9)
     assert list(block.errors) == [4]
     np.testing.assert_array_equal(np.delete(block.values, 4, 0), np.delete(sound, 4, 0))

@@ -38,11 +38,11 @@ class Draws:
     def at_once(self) -> int:
         return self.generator.at_once
 
-    def batch(self, indices: Sequence[int]) -> "Batch":
-        return Batch(self.generator, self.parameters, indices)
+    def bundle(self, indices: Sequence[int]) -> "Bundle":
+        return Bundle(self.generator, self.parameters, indices)
 
 
-class Batch:
+class Bundle:
     """The factors of up to `at_once` trials, as `Instances` holds them, each drawn when read."""
 
     def __init__(self, generator: Generator, parameters: Mapping[str, Any], indices: Sequence[int]):
@@ -106,25 +106,25 @@ class Trial:
     def __init__(self, draws: Draws, index: int) -> None:
         self.draws, self._generator, self.index = draws, draws.generator, index
         self.parameters, self.options = draws.parameters, draws.options
-        self.batch = draws.batch([index])
+        self.bundle = draws.bundle([index])
 
     def key(self, purpose: str) -> int:
-        return int(self.batch.keys(purpose)[0])
+        return int(self.bundle.keys(purpose)[0])
 
     def __repr__(self) -> str:
         return f"<Trial {self.index} of {dict(self.parameters)}>"
 
     @property
     def a(self) -> Coefficients:
-        return self.batch.a
+        return self.bundle.a
 
     @property
     def b(self) -> Coefficients:
-        return self.batch.b
+        return self.bundle.b
 
     @property
     def latent(self) -> Floats:
-        return np.asarray(self.batch.latents[0])
+        return np.asarray(self.bundle.latents[0])
 
     @cached_property
     def A(self) -> Floats:

@@ -50,7 +50,7 @@ class Measure:
     `details`, unless that is None. A `timed` measure also returns CPU_SECONDS.
 
     Each of `shortcuts` gives the statistics beside it, bit for bit and sooner:
-    `code(draws.batch(indices), names)` returns columns, for up to `draws.at_once` trials.
+    `code(draws.bundle(indices), names)` returns columns, for up to `draws.at_once` trials.
     """
 
     name: str

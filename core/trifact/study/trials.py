@@ -77,7 +77,7 @@ def run_trials(
     def together(indices: range) -> Floats:
         try:
             watch(indices[0])
-            found = shortcut(draws.batch(indices), needed)
+            found = shortcut(draws.bundle(indices), needed)
             watch(None)
         except BaseException:  # alone, each says what is wrong with it
             watch(None)

@@ -19,7 +19,7 @@ from trifact.model.coherence import lengths_and_coherence, normalise_grams
 from trifact.model.generator import Coefficients, Instances
 from trifact.model.ranks import Root, latent_rank
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Batch, Trial
+from trifact.model.trial import Bundle, Trial
 
 Columns = dict[str, Any]  # each statistic of each trial
 
@@ -32,13 +32,13 @@ _COEFFICIENTS, _DICTIONARY, _LATENT, _AUXILIARY_LATENT = 2, 4, 6, 7
 
 
 def measure_trial(trial: Trial, details: dict[str, Any] | None) -> dict[str, float]:
-    return {name: column.item() for name, column in measure_batch(trial.batch, details).items()}
+    return {name: column.item() for name, column in measure_bundle(trial.bundle, details).items()}
 
 
-def measure_batch(batch: Batch, details: dict[str, Any] | None = None) -> Columns:
+def measure_bundle(bundle: Bundle, details: dict[str, Any] | None = None) -> Columns:
     # Only in the paper's model are A and B rarely near singular.
-    strict = not batch.is_papers_model
-    return measure(batch.instances, batch.parameters, details, strict=strict, drawn_latent=True)
+    strict = not bundle.is_papers_model
+    return measure(bundle.instances, bundle.parameters, details, strict=strict, drawn_latent=True)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -9,29 +9,29 @@ from trifact.kinds.bounds.gram_trial import (
     Columns,
     grams_of,
     is_doubtful,
-    measure_batch,
+    measure_bundle,
 )
 from trifact.model.coherence import lengths_and_coherence
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Batch
+from trifact.model.trial import Bundle
 
 
-def everything(batch: Batch, _: Collection[str]) -> Columns:
-    return measure_batch(batch)
+def everything(bundle: Bundle, _: Collection[str]) -> Columns:
+    return measure_bundle(bundle)
 
 
-def singular_values(batch: Batch, names: Collection[str]) -> Columns:
+def singular_values(bundle: Bundle, names: Collection[str]) -> Columns:
     """Of A, B or both. Where digits are at risk, the whole measure takes more care."""
     found = Columns()
     for side in {name[-1] for name in names}:
-        rows = getattr(batch, side)
-        spectra = gram_spectra(grams_of(rows, batch.count))
+        rows = getattr(bundle, side)
+        spectra = gram_spectra(grams_of(rows, bundle.count))
         if is_doubtful(spectra, rows.k, WELL_CONDITIONED).any():
-            return measure_batch(batch)
+            return measure_bundle(bundle)
         found[f"rank_{side}"] = spectra[0]
         found[f"sigma_min_{side}"], found[f"sigma_max_{side}"] = np.sqrt(spectra[1:])
     return found
 
 
-def latent_lengths(batch: Batch, _: Collection[str]) -> Columns:
-    return lengths_and_coherence(batch.latents, np.empty_like(batch.latents))
+def latent_lengths(bundle: Bundle, _: Collection[str]) -> Columns:
+    return lengths_and_coherence(bundle.latents, np.empty_like(bundle.latents))

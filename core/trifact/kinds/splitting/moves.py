@@ -64,7 +64,7 @@ class RedrawRows:
     def _sampled(self, population: Population) -> Integers:
         draws, source = population.problem.draws, population.sides[self.part].source
         choose = getattr(row_statistics, f"sampled_{self.sample}")
-        keys = draws.batch(population.indices.tolist()).keys
+        keys = draws.bundle(population.indices.tolist()).keys
         return np.asarray(choose(source.count, keys, self.part, draws.parameters[self.sample]))
 
 

@@ -12,7 +12,7 @@ from trifact.kinds.splitting import SPECTRAL, gram_sides
 from trifact.kinds.splitting.margins import Margins
 from trifact.kinds.splitting.row_copies import Rng, RowCopies
 from trifact.model.spectra import gram_spectra
-from trifact.model.trial import Batch, Draws, Trial
+from trifact.model.trial import Bundle, Draws, Trial
 
 # Below this λ_min/λ_max, the rounding that row updates gather could decide a verdict.
 _TRUSTED = 1e-6
@@ -22,13 +22,13 @@ _TRUSTED = 1e-6
 class Problem:
     """`measures` are the functions that give the statistics which the margins read.
 
-    `shortcut` gives them all for a batch, where there is one.
+    `shortcut` gives them all for a bundle, where there is one.
     """
 
     draws: Draws
     margins: Margins
     measures: Mapping[str, Callable[..., dict[str, float]]]
-    shortcut: Callable[[Batch, Collection[str]], Mapping[str, Floats]] | None = None
+    shortcut: Callable[[Bundle, Collection[str]], Mapping[str, Floats]] | None = None
 
     @cached_property
     def gram_sides(self) -> set[str]:
@@ -71,16 +71,16 @@ class Population:
 
     def trial(self, draw: int) -> Trial:
         trial = self.problem.draws.draw(int(self.indices[draw]))
-        trial.batch = self._batch([draw])
+        trial.bundle = self._bundle([draw])
         return trial
 
-    def _batch(self, draws: list[int]) -> Batch:
-        batch = self.problem.draws.batch(self.indices[draws].tolist())
+    def _bundle(self, draws: list[int]) -> Bundle:
+        bundle = self.problem.draws.bundle(self.indices[draws].tolist())
         for side, rows in self.sides.items():
-            setattr(batch, side, rows.of(draws))
+            setattr(bundle, side, rows.of(draws))
         if self.gaussians:
-            batch.latents = self.latents[draws]
-        return batch
+            bundle.latents = self.latents[draws]
+        return bundle
 
     def measured(self) -> Floats:
         """The table of the statistics that the margins read."""
@@ -98,7 +98,7 @@ class Population:
         draws, step = np.flatnonzero(pending).tolist(), self.problem.draws.at_once
         if self.problem.shortcut and step:
             for some in (draws[first : first + step] for first in range(0, len(draws), step)):
-                columns_found = self.problem.shortcut(self._batch(some), names)
+                columns_found = self.problem.shortcut(self._bundle(some), names)
                 table[some] = np.column_stack([columns_found[name] for name in names])
             return table
         for draw in draws:
