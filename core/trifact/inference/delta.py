@@ -1,7 +1,6 @@
 """A check as a function of Δ. Nothing here knows which check it is, or assumes it monotone."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -29,30 +28,28 @@ def smallest_delta(
     where no Δ reaches it.
     """
 
-    @cache
-    def shares_at(deltas: tuple[float, ...]) -> np.ndarray:
+    def shares_at(deltas: Sequence[float]) -> np.ndarray:
         held = trials - counts_at(deltas)[:, [VIOLATIONS, UNDEFINED, ERRORS]].sum(axis=1)
         return np.array([held / max(trials, 1), *interval(held, trials, method)[::-1]])
 
     shares = np.empty((3, 0))
     for start in range(0, len(SEARCH_GRID), _DELTAS_PER_PASS):
-        step = tuple(SEARCH_GRID[start : start + _DELTAS_PER_PASS])
-        shares = np.hstack([shares, shares_at(step)])
+        shares = np.hstack([shares, shares_at(SEARCH_GRID[start : start + _DELTAS_PER_PASS])])
         if shares[2].max() >= share:
             break
 
-    def first_reaching(curve: int) -> float | None:
-        reached = shares[curve] >= share
-        if not reached.any():
-            return None
-        first = int(reached.argmax())
-        low, high = SEARCH_GRID[max(first - 1, 0)], SEARCH_GRID[first]
-        while high - low > _RELATIVE_PRECISION * high:
-            middle = (low + high) / 2
-            low, high = (low, middle) if shares_at((middle,))[curve, 0] >= share else (middle, high)
-        return high
+    # The three curves are bisected together, since each pass over the trials has a fixed cost.
+    firsts = {curve: int(own.argmax()) for curve, own in enumerate(shares >= share) if own.any()}
+    ends = {curve: [SEARCH_GRID[max(at - 1, 0)], SEARCH_GRID[at]] for curve, at in firsts.items()}
+    while middles := {
+        curve: (low + high) / 2
+        for curve, (low, high) in ends.items()
+        if high - low > _RELATIVE_PRECISION * high
+    }:
+        reached = shares_at(deltas := sorted(set(middles.values()))) >= share
+        for curve, middle in middles.items():
+            ends[curve][int(reached[curve, deltas.index(middle)])] = middle
 
-    found = {
-        name: first_reaching(curve) for curve, name in enumerate(("delta", "ci_low", "ci_high"))
-    }
+    names = "delta", "ci_low", "ci_high"
+    found = {name: ends[curve][1] if curve in ends else None for curve, name in enumerate(names)}
     return found | {"best_share": None if found["delta"] else float(shares[0].max())}

@@ -63,7 +63,9 @@ def printed_failure(check: Check, scope: Scope, constant: float) -> float:
     """f(`constant`), averaged over the trials' own S. It reaches 1 only when every S's does."""
     scope["C"] = constant
     with np.errstate(all="ignore"):
-        each = np.atleast_1d(parse_expression(check.failure).evaluate(scope))
+        each = parse_expression(check.failure).evaluate(scope)
+    if not each.ndim:
+        return float(each)
     each = each[~np.isnan(each)]
     return float(np.minimum(each, max(1, each.min())).mean()) if each.size else math.nan
 

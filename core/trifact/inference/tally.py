@@ -59,10 +59,11 @@ def _joint_scope(
     scope = vocabulary.scope(
         {name: np.concatenate([columns[name] for _, columns in groups]) for name in names}
     )
-    for name in groups[0][0]:
-        values = np.array([numbers[name] for numbers, _ in groups])
-        same = np.array_equal(values[1:], values[:-1], equal_nan=True)
-        scope[name] = values[0] if same else np.repeat(values, sizes)
+    keys = list(groups[0][0])
+    table = np.array([[numbers[key] for key in keys] for numbers, _ in groups], dtype=float)
+    varies = ((table != table[0]) & ~(np.isnan(table) & np.isnan(table[0]))).any(axis=0)
+    scope.update(zip(keys, table[0], strict=True))
+    scope.update((keys[at], np.repeat(table[:, at], sizes)) for at in varies.nonzero()[0])
     return scope
 
 

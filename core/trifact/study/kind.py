@@ -138,16 +138,19 @@ class Kind:
 
     def numbers(self, cell: Cell, point: Mapping[str, Any]) -> dict[str, float]:
         """The parameters as an inequality sees them: NaN where unset, and a choice as 1 or 0."""
+        return self.cell_numbers(cell) | self.point_numbers(point)
+
+    def cell_numbers(self, cell: Cell) -> dict[str, float]:
         values = self.setting(cell)
         numbers = {
             number: float(values.get(name) == value if value else values.get(name, math.nan))
             for number, name, value in self._as_numbers
         }
-        numbers |= self.own_numbers(values, self.chosen(values))
-        for name in self.evaluation:
-            if (value := point.get(name, self.parameters[name].default)) is not None:
-                numbers[name] = value
-        return numbers
+        return numbers | self.own_numbers(values, self.chosen(values))
+
+    def point_numbers(self, point: Mapping[str, Any]) -> dict[str, float]:
+        given = ((name, point.get(name, self.parameters[name].default)) for name in self.evaluation)
+        return {name: value for name, value in given if value is not None}
 
     def _settled(self, given: Mapping[str, Any]) -> Setting:
         values = self._defaults.copy()

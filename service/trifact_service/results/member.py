@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from trifact.common.errors import InputError
@@ -43,7 +43,7 @@ class Member:
         return self.kind.setting(self.cell)
 
     def numbers(self, point: Point) -> dict[str, float]:
-        return self.kind.numbers(self.cell, point)
+        return _cell_numbers(self) | self.kind.point_numbers(point)
 
     def matches(self, name: str, allowed: Sequence[Any]) -> bool:
         if name == "cell":
@@ -66,3 +66,8 @@ class Member:
 
 
 Target = tuple[Member, Point]
+
+
+@lru_cache(maxsize=64)  # a question asks for one cell's many times, and there may be 100,000 cells
+def _cell_numbers(member: Member) -> dict[str, float]:
+    return member.kind.cell_numbers(member.cell)
