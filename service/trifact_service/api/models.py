@@ -1,6 +1,7 @@
 """The bodies of responses, as OpenAPI describes them. A number that is not finite is null."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import (
@@ -20,6 +21,10 @@ Item = TypeVar("Item")
 Interval = Literal["clopper-pearson", "confidence-sequence", "splitting"]
 Status = Literal["queued", "running", "completed", "cancelled", "failed"]
 Parameters = dict[str, Any]
+
+# Many rows share their counts.
+_rate_text = lru_cache(4096)(formatting.estimate_text)
+_interval_text = lru_cache(4096)(formatting.interval_text)
 
 
 class Page(BaseModel, Generic[Item]):
@@ -121,13 +126,11 @@ class Rate(Located):
 
     @computed_field(description="The rate as every table prints it")
     def rate_text(self) -> str:
-        return formatting.estimate_text(
-            self.rate, None if self.outcome is MISSING else self.outcome
-        )
+        return _rate_text(self.rate, None if self.outcome is MISSING else self.outcome)
 
     @computed_field(description="The interval as every table prints it")
     def interval_text(self) -> str:
-        return formatting.interval_text(self.ci_low, self.ci_high)
+        return _interval_text(self.ci_low, self.ci_high)
 
 
 class Overview(BaseModel):

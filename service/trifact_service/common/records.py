@@ -57,12 +57,14 @@ def _flattened(record: Record) -> Record:
     """Parameters and statistics become columns under their own names, and the rest get a prefix."""
     flat: Record = {}
     for key, value in record.items():
-        if key in ("parameters", "statistics"):
-            flat.update((column_name(name, record), item) for name, item in value.items())
-        elif isinstance(value, dict):
-            flat.update((f"{key}_{name}", item) for name, item in value.items())
-        else:
+        if type(value) is not dict:
             flat[key] = value
+        elif key not in ("parameters", "statistics"):
+            flat.update((f"{key}_{name}", item) for name, item in value.items())
+        elif record.keys().isdisjoint(value):
+            flat |= value
+        else:
+            flat.update((column_name(name, record), item) for name, item in value.items())
     return flat
 
 
@@ -84,4 +86,6 @@ def as_frame(records: Iterable[Record]) -> "DataFrame":
     remaining, chunks = map(_flattened, records), []
     while chunk := list(islice(remaining, 10_000)):  # dicts take ten times the memory of columns
         chunks.append(pandas.DataFrame(chunk))
-    return pandas.concat(chunks, ignore_index=True) if chunks else pandas.DataFrame()
+    if len(chunks) > 1:
+        return pandas.concat(chunks, ignore_index=True)
+    return chunks[0] if chunks else pandas.DataFrame()
