@@ -13,7 +13,7 @@ from trifact.inference.tally import fingerprint
 
 # By version. If a change can alter any verdict, raise VERDICT_RULES and add an entry.
 # Replace an entry only for a change that can alter none.
-SOURCES = {2: "40f774b973a110b4"}
+SOURCES = {2: "633bfa36c74ed2fe"}
 
 
 def test_the_code_that_reaches_verdicts_is_that_of_its_version():

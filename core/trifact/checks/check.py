@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
-from operator import and_, or_
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -198,15 +198,15 @@ class Check:
         defined = _hold(self.guards, scope)
         has_value = _every(outcome.has_value for outcome in outcomes)
         errors = reduce(or_, (scope.get(name, np.False_) for name in self._failures))
-        if not (has_value & defined).all():
+        if not _both(has_value, defined).all():
             errors = errors | _missing(self.guards, scope) | defined & _missing(self.claims, scope)
-        judged = ~errors & defined & has_value
+        judged = _every([~errors, defined, has_value])
         violated = judged & reduce(or_, (outcome.violated for outcome in outcomes))
-        inside = judged & _hold(self.premises, scope)
+        inside = _both(judged, _hold(self.premises, scope))
         for name in self._breaches:
             if name in scope:
-                inside = inside & np.logical_not(scope[name])
-        vacuous = judged & _every(claim.vacuous(scope) for claim in self.claims)
+                inside = _both(inside, np.logical_not(scope[name]))
+        vacuous = _both(judged, _every(claim.vacuous(scope) for claim in self.claims))
         return Verdicts(violated, ~errors & ~judged, errors, inside, violated & inside, vacuous)
 
     @np.errstate(all="ignore")
@@ -228,8 +228,16 @@ class Check:
         return tightest
 
 
+def _both(one: Any, other: Any) -> Any:
+    """NumPy is many times slower to combine flags with one flag than with as many."""
+    if one.ndim == other.ndim:
+        return one & other
+    many, single = (one, other) if one.ndim else (other, one)
+    return many if single else np.zeros_like(many)
+
+
 def _every(flags: Iterable[Any]) -> Any:
-    return reduce(and_, flags, np.True_)
+    return reduce(_both, flags, np.True_)
 
 
 def _hold(claims: Iterable[Claim], scope: Scope) -> Any:
