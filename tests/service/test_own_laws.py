@@ -123,6 +123,14 @@ def test_a_sample_tells_a_false_moment_from_a_heavy_tail():
     assert "second_moment is 1.2," in fault(1.2, 30)
 
 
+def test_a_true_moment_may_rest_on_values_too_rare_for_the_sample():
+    @trifact.law(second_moment=2, amplitude=(1, 1e4))
+    def spiked(rng, size):
+        return np.where(rng.random(size) < 1e-8, 1e4, 1.0)
+
+    assert abs(trifact.sample(values="spiked", **SMALL).A).max() == 1
+
+
 def test_check_plugin_finds_a_false_moment(tmp_path):
     code = "import trifact\n@trifact.law(1)\ndef mine(rng, size): return rng.exponential(size=size)"
     (tmp_path / "mine.py").write_text(code)

@@ -109,7 +109,11 @@ def _false_moment(plugin: Plugin, own: tuple[tuple[str, Any], ...]) -> str | Non
         allowed = 6 * spread / math.sqrt(terms.size) + 1e-3 * mean
         # Under a heavy tail the mean of a sample is nearly always too low.
         is_light = np.abs(terms - mean).max() ** 2 <= 0.05 * terms.size * spread**2
-        if mean - declared > allowed or (is_light and allowed < declared - mean < math.inf):
+        # Values too rare for the sample to hold can add this much, where they have a limit.
+        unseen = 20 * moments[3] ** power / terms.size if moments[3] < math.inf else 0.0
+        if mean - declared > allowed or (
+            is_light and allowed + unseen < declared - mean < math.inf
+        ):
             return f"{name}_moment is {declared:.6g}, but {terms.size:,} draws give {mean:.4g}"
     return None
 
