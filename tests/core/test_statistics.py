@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.core import reference
 from tests.support.built_in import cell_of, matrices, parts, replay, run_trials
+from trifact.kinds.bounds import BOUNDS
 from trifact.model.spectra import gram_spectra
 from trifact.model.trial import Draws
 
@@ -86,7 +89,7 @@ def test_spectra_of_awkward_matrices(k):
 OTHER_MODELS = [
     {"support": "bernoulli", "s": 2, "n": 25},
     {"support": "bernoulli", "s": 10},  # some trials suit BLAS, and others do not
-    {"support": "bernoulli", "s": 1, "n": 1},  # some have no nonzero, and are errors
+    {"support": "bernoulli", "s": 1, "m": 1},  # some have no nonzero, and are errors
     {"rank": 3, "values": "gaussian", "atom_skew": 1.0},
     {"latent_seed": 1, "condition": 1e7},
 ]
@@ -99,9 +102,10 @@ def test_a_trial_has_the_same_bits_alone_and_among_others(setting):
     np.testing.assert_array_equal(together.values, alone.values[2:])
     assert together.errors == alone.between(2, 21).errors
     measure = parts(cell)[1]
-    for names, _ in measure.shortcuts[:-1] * (not alone.errors):
+    for names, _ in measure.shortcuts[:-1]:
         for needed in (names, names[:1]):
-            found = run_trials(cell, 0, 21, needed=set(needed)).columns(measure)
+            found = (block := run_trials(cell, 0, 21, needed=set(needed))).columns(measure)
+            assert block.errors == alone.errors
             assert np.isnan(found["d_norm_a"]).all() or setting != {"rank": 5}
             for name in needed:
                 np.testing.assert_array_equal(found[name], alone.columns(measure)[name])
@@ -114,3 +118,13 @@ def test_a_trial_that_raises_in_a_bundle_spoils_no_other(monkeypatch):
     block = run_trials(cell, 0, 9)
     assert list(block.errors) == [4]
     np.testing.assert_array_equal(np.delete(block.values, 4, 0), np.delete(sound, 4, 0))
+
+
+def test_trials_that_sample_many_pairs_are_not_held_together():
+    cell = cell_of("bounds", 0, {"n": 20, "m": 20, "k": 4, "pairs": 200_000})
+    run_trials(cell, 0, 1)
+    tracemalloc.start()
+    run_trials(cell, 0, 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < BOUNDS.estimate(BOUNDS.setting(cell)).bytes

@@ -132,6 +132,7 @@ class Generator:
         for side, size in zip("ab", "nm", strict=True):
             magnitudes = laws[side].code.load()(setting, side)
             self._rows[side] = setting[size], RowLaw.of(setting, side, magnitudes), magnitudes.draw
+        self._sampled_rows = 2 * setting.get("pairs", 0)  # which a measure copies from each side
         self.latent_law, self._fixed_latent = LatentLaw.of(setting), None
         if "latent_seed" in setting:
             # `condition` is left out, so that a sweep of it keeps the singular vectors.
@@ -144,8 +145,14 @@ class Generator:
         sides = [self.streamed(0, side) for side in "ab"]
         if any(rows.magnitudes for rows in sides):
             return 0
-        words = 12 * self.latent_law.k**2 + sum(2 * own.count * own.law.widest for own in sides)
+        rows = sum((own.count + self._sampled_rows) * (1 + own.law.widest) for own in sides)
+        words = 12 * self.latent_law.k**2 + 2 * rows
         return max(1, _WORDS_AT_ONCE // words) if all(map(_is_held, sides)) else 1
+
+    @cached_property
+    def may_be_empty(self) -> bool:
+        """Whether A or B has no nonzero more often than once in e⁶⁰ trials."""
+        return any(law.counts.tails.size and n * law.mean < 60 for n, law, _ in self._rows.values())
 
     def latents(self, keys: ManyKeys, count: int) -> Floats:
         if self._fixed_latent is not None:

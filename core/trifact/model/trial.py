@@ -48,7 +48,7 @@ class Bundle:
     def __init__(self, generator: Generator, parameters: Mapping[str, Any], indices: Sequence[int]):
         self._generator, self.parameters, self.count = generator, parameters, len(indices)
         self.keys = partial(stream_keys, generator.family, indices)
-        self.is_papers_model = generator.is_papers_model
+        self.is_papers_model, self.may_be_empty = generator.is_papers_model, generator.may_be_empty
 
     @cached_property
     def a(self) -> Coefficients:

@@ -1,4 +1,7 @@
-"""Statistics of several `bounds` trials at once, from only the matrices that they need."""
+"""Statistics of several `bounds` trials at once, from only the matrices that they need.
+
+A trial with an empty A or B is an error, which only the whole measure notices.
+"""
 
 from collections.abc import Collection
 
@@ -26,7 +29,7 @@ def singular_values(bundle: Bundle, names: Collection[str]) -> Columns:
     for side in {name[-1] for name in names}:
         rows = getattr(bundle, side)
         spectra = gram_spectra(grams_of(rows, bundle.count))
-        if is_doubtful(spectra, rows.k, WELL_CONDITIONED).any():
+        if bundle.may_be_empty or is_doubtful(spectra, rows.k, WELL_CONDITIONED).any():
             return measure_bundle(bundle)
         found[f"rank_{side}"] = spectra[0]
         found[f"sigma_min_{side}"], found[f"sigma_max_{side}"] = np.sqrt(spectra[1:])
@@ -34,4 +37,6 @@ def singular_values(bundle: Bundle, names: Collection[str]) -> Columns:
 
 
 def latent_lengths(bundle: Bundle, _: Collection[str]) -> Columns:
+    if bundle.may_be_empty:
+        return measure_bundle(bundle)
     return lengths_and_coherence(bundle.latents, np.empty_like(bundle.latents))
