@@ -173,6 +173,7 @@ def test_signing_in_gives_a_cookie_that_other_sites_cannot_use(guarded):
     )
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(shared_bench, sweep, tmp_path):
     # Most requests name a real experiment, so that they get past the 404.
     (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.id" = "{sweep.id}"\n')

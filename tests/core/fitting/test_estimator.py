@@ -283,7 +283,10 @@ def test_sizes_are_found_through_the_rounding_of_a_file():
     assert (model.n_components_, model.sparsity_) == (10, (2, 2))
 
 
-@pytest.mark.parametrize(("form", "k", "s"), [(np.asarray, 6, 2), (sparse.csr_array, 3, 1)])
+@pytest.mark.parametrize(
+    ("form", "k", "s"),
+    [(np.asarray, 6, 2), pytest.param(sparse.csr_array, 3, 1, marks=pytest.mark.slow)],
+)
 def test_otherwise_held_out_entries_choose_the_sizes(form, k, s):
     R = plant(0, 500, 90, k, s).matrix(noise=0.2)
     model = fit(form(R), "auto", "auto")

@@ -44,6 +44,7 @@ def model(ratings):
     return fit(ratings[2], "auto", "auto")
 
 
+@pytest.mark.slow
 def test_factors_are_recovered_from_fewer_entries_than_the_rank_could_be_completed_from():
     planted = plant(0, k=50, s=3)
     R = with_gaps(planted.matrix(), 0.05)
